@@ -1,0 +1,13 @@
+//! Small, independent models of the world, for driving keelwatch's machines.
+//!
+//! Each module has an `Op` that says what happens next, and a `run` that applies a sequence of
+//! them. It panics if safety is violated after any step, or if the machine does not converge and
+//! fall quiet once the faults stop. It returns a trace, so that two runs can be compared.
+
+pub mod discovery;
+pub mod factory;
+pub mod informer;
+
+mod thing;
+
+pub use thing::Thing;

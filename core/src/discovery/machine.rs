@@ -1,0 +1,233 @@
+use alloc::collections::{BTreeMap, VecDeque};
+use alloc::format;
+use core::time::Duration;
+
+use super::{Catalog, Kind, KindName, Unresolved};
+use crate::machine::{Counter, ensure};
+use crate::random::Random;
+use crate::{Backoff, BrokenInvariant, Failure, FailureKind, Instant, Machine, Ticket};
+
+/// The pause between fetches while every name is served, and while one is awaited.
+const SETTLED_PAUSE: Duration = Duration::from_secs(30);
+const AWAITING_PAUSE: Duration = Duration::from_secs(1);
+/// No number of new names and hints makes fetches more frequent than this.
+const MIN_PAUSE: Duration = Duration::from_millis(250);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Identifies one wish to have a name resolved. Never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WantId(u64);
+
+/// The answer to [`Output::Fetch`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Input {
+    /// The server serves this.
+    Fetched(Ticket, Catalog),
+    /// The server did not say.
+    Failed(Ticket, Failure),
+}
+
+/// Something that a [`Discovery`] wants done or known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Output {
+    /// Ask the server what it serves.
+    Fetch(Ticket),
+    /// Drop this fetch.
+    Cancel(Ticket),
+    /// This name has a new [answer](Discovery::answer).
+    Changed(WantId),
+}
+
+/// Keeps names resolved as kinds come, change and go.
+///
+/// It polls, because watching CRDs takes a permission that few controllers have, and would miss
+/// aggregated APIs. It is silent while no name is wanted.
+///
+/// ```
+/// use keelwatch_core::discovery::{Catalog, Discovery, Input, Output};
+/// use keelwatch_core::{Instant, Machine};
+///
+/// let (now, mut discovery) = (Instant::ORIGIN, Discovery::new(1));
+/// let widgets = discovery.want(now, "widgets".parse()?);
+///
+/// let Some(Output::Fetch(ticket)) = discovery.poll_output() else { unreachable!() };
+/// discovery.handle(now, Input::Fetched(ticket, Catalog::default()));
+///
+/// assert_eq!(discovery.poll_output(), Some(Output::Changed(widgets)));
+/// assert!(matches!(discovery.answer(widgets), Some(Err(_))));
+/// assert!(discovery.deadline().is_some(), "it will ask again");
+/// # Ok::<(), keelwatch_core::discovery::InvalidKindName>(())
+/// ```
+#[derive(Debug)]
+pub struct Discovery {
+    random: Random,
+    numbers: Counter,
+    wants: BTreeMap<WantId, Want>,
+    catalog: Option<Catalog>,
+    fetch: Option<(Ticket, Instant)>,
+    /// The earliest that the next fetch may begin, and when it will if nothing is urgent.
+    not_before: Instant,
+    routine_at: Instant,
+    /// Something was asked since the last fetch began.
+    urgent: bool,
+    failures: u32,
+    outputs: VecDeque<Output>,
+}
+
+#[derive(Debug)]
+struct Want {
+    name: KindName,
+    answer: Option<Result<Kind, Unresolved>>,
+    /// A fetch that began before the name was wanted may predate its CRD, so cannot deny it.
+    predated_by: Option<Ticket>,
+}
+
+impl Discovery {
+    /// A machine that wants nothing yet. The `seed` decides its jitter.
+    pub fn new(seed: u64) -> Self {
+        Self {
+            random: Random::new(seed),
+            numbers: Counter::default(),
+            wants: BTreeMap::new(),
+            catalog: None,
+            fetch: None,
+            not_before: Instant::ORIGIN,
+            routine_at: Instant::ORIGIN,
+            urgent: false,
+            failures: 0,
+            outputs: VecDeque::new(),
+        }
+    }
+
+    /// Starts resolving `name`. Its first answer comes from the next fetch to finish.
+    pub fn want(&mut self, now: Instant, name: KindName) -> WantId {
+        let id = WantId(self.numbers.next());
+        let predated_by = self.fetch.map(|(ticket, _)| ticket);
+        self.wants.insert(id, Want { name, answer: None, predated_by });
+        self.refresh(now);
+        id
+    }
+
+    /// Stops resolving a name.
+    pub fn forget(&mut self, want: WantId) {
+        self.wants.remove(&want);
+        if self.wants.is_empty() {
+            self.catalog = None;
+            self.outputs.extend(self.fetch.take().map(|(ticket, _)| Output::Cancel(ticket)));
+        }
+    }
+
+    /// Fetches as soon as allowed, because an answer looks outdated.
+    pub fn refresh(&mut self, now: Instant) {
+        self.urgent = true;
+        self.handle_timeout(now);
+    }
+
+    /// The latest answer for a name, once there is one. A kind that was found stays found while
+    /// the server is unreachable.
+    pub fn answer(&self, want: WantId) -> Option<&Result<Kind, Unresolved>> {
+        self.wants.get(&want)?.answer.as_ref()
+    }
+
+    fn fetched(&mut self, now: Instant, ticket: Ticket, catalog: Catalog) {
+        let changed = self.failures > 0 || self.catalog.as_ref() != Some(&catalog);
+        for (&id, want) in &mut self.wants {
+            if changed || want.answer.is_none() {
+                let answer = catalog.resolve(&want.name);
+                if answer.is_ok() || want.predated_by != Some(ticket) {
+                    want.settle(id, answer, &mut self.outputs);
+                }
+            }
+        }
+        self.catalog = Some(catalog);
+        self.failures = 0;
+        let awaiting = self.wants.values().any(Want::is_awaited);
+        self.not_before = now + MIN_PAUSE;
+        self.routine_at =
+            now + self.random.jitter(if awaiting { AWAITING_PAUSE } else { SETTLED_PAUSE });
+    }
+
+    fn failed(&mut self, now: Instant, cause: Failure) {
+        for (&id, want) in &mut self.wants {
+            if want.is_awaited() {
+                let answer = Unresolved::Unavailable { cause: cause.clone(), nearest: None };
+                want.settle(id, Err(answer), &mut self.outputs);
+            }
+        }
+        let delay = Backoff::default().delay(self.failures, &mut self.random);
+        self.failures = self.failures.saturating_add(1);
+        self.not_before = now + delay.max(cause.retry_after().unwrap_or_default());
+        self.routine_at = self.not_before;
+    }
+}
+
+impl Want {
+    fn is_awaited(&self) -> bool {
+        use Unresolved::{Unavailable, Unknown};
+        matches!(self.answer, None | Some(Err(Unknown { .. } | Unavailable { .. })))
+    }
+
+    fn settle(
+        &mut self,
+        id: WantId,
+        answer: Result<Kind, Unresolved>,
+        outputs: &mut VecDeque<Output>,
+    ) {
+        if self.answer.as_ref() != Some(&answer) {
+            self.answer = Some(answer);
+            outputs.push_back(Output::Changed(id));
+        }
+    }
+}
+
+impl Machine for Discovery {
+    type Input = Input;
+    type Output = Output;
+
+    fn handle(&mut self, now: Instant, input: Input) {
+        let (Input::Fetched(ticket, _) | Input::Failed(ticket, _)) = input;
+        if self.fetch.take_if(|(running, _)| *running == ticket).is_none() {
+            return;
+        }
+        match input {
+            Input::Fetched(_, catalog) => self.fetched(now, ticket, catalog),
+            Input::Failed(_, cause) => self.failed(now, cause),
+        }
+    }
+
+    fn handle_timeout(&mut self, now: Instant) {
+        if self.deadline().is_none_or(|deadline| now < deadline) {
+            return;
+        }
+        if let Some((ticket, _)) = self.fetch.take() {
+            self.outputs.push_back(Output::Cancel(ticket));
+            let message = format!("the server did not list its kinds within {FETCH_TIMEOUT:?}");
+            return self.failed(now, Failure::new(FailureKind::Timeout, message));
+        }
+        let ticket = self.numbers.ticket();
+        self.fetch = Some((ticket, now + FETCH_TIMEOUT));
+        self.urgent = false;
+        self.outputs.push_back(Output::Fetch(ticket));
+    }
+
+    fn poll_output(&mut self) -> Option<Output> {
+        self.outputs.pop_front()
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        match self.fetch {
+            Some((_, deadline)) => Some(deadline),
+            None if self.wants.is_empty() => None,
+            None if self.urgent => Some(self.not_before),
+            None => Some(self.routine_at),
+        }
+    }
+
+    fn check_invariants(&self) -> Result<(), BrokenInvariant> {
+        ensure(self.fetch.is_none() || !self.wants.is_empty(), "only a want causes a fetch")?;
+        let unanswered = self.wants.values().any(|want| want.answer.is_none());
+        ensure(!unanswered || self.urgent || self.fetch.is_some(), "a new want gets a fetch soon")
+    }
+}

@@ -1,0 +1,119 @@
+use alloc::string::String;
+use core::fmt;
+
+use crate::{Printable, Resource};
+
+/// Everything that decides what an informer holds. Requests for equal identities share one.
+///
+/// ```
+/// use keelwatch_core::Resource;
+/// use keelwatch_core::factory::Identity;
+///
+/// let identity = Identity::new(Resource::new("", "v1", "Pod", "pods"))
+///     .with_namespace("shop")
+///     .with_labels("app=cart");
+/// assert_eq!(identity.to_string(), "pods in shop with labels app=cart");
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[must_use]
+pub struct Identity {
+    resource: Resource,
+    namespace: Option<String>,
+    labels: Option<String>,
+    fields: Option<String>,
+    metadata_only: bool,
+    transform: Option<u64>,
+}
+
+impl Identity {
+    /// All objects of `resource`, whole, in all namespaces.
+    pub fn new(resource: Resource) -> Self {
+        Self {
+            resource,
+            namespace: None,
+            labels: None,
+            fields: None,
+            metadata_only: false,
+            transform: None,
+        }
+    }
+
+    /// Only objects in `namespace`.
+    pub fn with_namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.namespace = Some(namespace.into());
+        self
+    }
+
+    /// Only objects that match this label selector. A blank one matches all.
+    pub fn with_labels(mut self, selector: &str) -> Self {
+        self.labels = unless_blank(selector);
+        self
+    }
+
+    /// Only objects that match this field selector. A blank one matches all.
+    pub fn with_fields(mut self, selector: &str) -> Self {
+        self.fields = unless_blank(selector);
+        self
+    }
+
+    /// Only the objects' metadata.
+    pub fn with_metadata_only(mut self, metadata_only: bool) -> Self {
+        self.metadata_only = metadata_only;
+        self
+    }
+
+    /// Objects as changed on arrival by the transform that the caller knows by this number.
+    pub fn with_transform(mut self, transform: Option<u64>) -> Self {
+        self.transform = transform;
+        self
+    }
+
+    /// The resource.
+    pub fn resource(&self) -> &Resource {
+        &self.resource
+    }
+
+    /// The one namespace, or `None` for all.
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    /// The label selector.
+    pub fn labels(&self) -> Option<&str> {
+        self.labels.as_deref()
+    }
+
+    /// The field selector.
+    pub fn fields(&self) -> Option<&str> {
+        self.fields.as_deref()
+    }
+
+    /// Whether only metadata is wanted.
+    pub fn is_metadata_only(&self) -> bool {
+        self.metadata_only
+    }
+}
+
+fn unless_blank(selector: &str) -> Option<String> {
+    (!selector.trim().is_empty()).then(|| selector.into())
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.resource.fmt(f)?;
+        let parts = [
+            ("in", self.namespace()),
+            ("with labels", self.labels()),
+            ("with fields", self.fields()),
+        ];
+        for (words, part) in parts {
+            if let Some(part) = part {
+                write!(f, " {words} {}", Printable::new(part))?;
+            }
+        }
+        if self.metadata_only {
+            f.write_str(" (metadata only)")?;
+        }
+        Ok(())
+    }
+}

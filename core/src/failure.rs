@@ -1,0 +1,104 @@
+use alloc::sync::Arc;
+use core::time::Duration;
+
+use crate::text::excerpt;
+
+/// Why a request failed.
+///
+/// ```
+/// use keelwatch_core::{Failure, FailureKind};
+/// use std::time::Duration;
+///
+/// let failure = Failure::new(FailureKind::Throttled, "try again later")
+///     .with_retry_after(Duration::from_secs(1));
+/// assert_eq!(failure.to_string(), "throttled: try again later");
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}: {message}", kind.label())]
+pub struct Failure {
+    kind: FailureKind,
+    message: Arc<str>,
+    retry_after: Option<Duration>,
+}
+
+impl Failure {
+    /// A failure whose `message` is made printable and cut to 1 KiB.
+    pub fn new(kind: FailureKind, message: impl AsRef<str>) -> Self {
+        Self { kind, message: excerpt(message.as_ref()).into(), retry_after: None }
+    }
+
+    /// Adds the server's `Retry-After`. It is capped at an hour, so that one bad header cannot
+    /// stop a controller for good.
+    #[must_use]
+    pub fn with_retry_after(mut self, delay: Duration) -> Self {
+        self.retry_after = Some(delay.min(Duration::from_secs(3600)));
+        self
+    }
+
+    /// The class of failure, which decides the reaction.
+    pub fn kind(&self) -> FailureKind {
+        self.kind
+    }
+
+    /// What went wrong, for a person.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// How long the server asked us to stay away.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+}
+
+/// The class of a [`Failure`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// The connection could not be made, or broke.
+    Connection,
+    /// The request passed its deadline.
+    Timeout,
+    /// The request is wrong, as with a bad selector (400, 422).
+    Rejected,
+    /// The credentials are missing or were refused (401).
+    Unauthorized,
+    /// The user lacks a permission (403).
+    Forbidden,
+    /// The resource is not served (404).
+    NotFound,
+    /// The server no longer holds the history that was asked for (410).
+    Expired,
+    /// The server asks for fewer requests (429).
+    Throttled,
+    /// The server failed (5xx).
+    Server,
+    /// The server is behind a version that it gave out earlier, as after an etcd restore.
+    Rewound,
+    /// The server cannot stream a list.
+    StreamingUnsupported,
+    /// The response does not follow the protocol.
+    Malformed,
+    /// The response passed a limit on size, nesting or paging.
+    OverLimit,
+}
+
+impl FailureKind {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Connection => "connection failed",
+            Self::Timeout => "timed out",
+            Self::Rejected => "rejected",
+            Self::Unauthorized => "unauthorized",
+            Self::Forbidden => "forbidden",
+            Self::NotFound => "not found",
+            Self::Expired => "history expired",
+            Self::Throttled => "throttled",
+            Self::Server => "server error",
+            Self::Rewound => "server went backwards",
+            Self::StreamingUnsupported => "streaming lists unsupported",
+            Self::Malformed => "malformed response",
+            Self::OverLimit => "over a limit",
+        }
+    }
+}

@@ -1,0 +1,306 @@
+use alloc::format;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use super::link::{Link, Role};
+use super::protocol::Outbox;
+use super::store::{Audience, Store};
+use super::subscribers::Subscribers;
+use super::{
+    Change, Config, Handover, Health, IndexId, Input, Notice, Output, Reply, Status, SubscriberId,
+};
+use crate::collections::Hasher;
+use crate::machine::ensure;
+use crate::time::earliest;
+use crate::{BrokenInvariant, Failure, FailureKind, Instant, Machine, Object, Stopped};
+
+/// A cache of one resource, with indexes and subscribers. The [module](super) has an example.
+#[derive(Debug)]
+pub struct Informer<O> {
+    link: Link,
+    pub(super) store: Store<O>,
+    subscribers: Subscribers<O>,
+    out: Outbox<O>,
+    synced: bool,
+    /// The list that the store's staging area belongs to.
+    staged_list: Option<u64>,
+}
+
+impl<O: Object> Informer<O> {
+    /// An informer that does nothing until it is [started](Self::start). The `seed` decides its
+    /// jitter and keys its hash tables.
+    pub fn new(config: Config, seed: u64) -> Self {
+        let hasher = Hasher::with_seed(seed);
+        Self {
+            link: Link::new(config, seed),
+            store: Store::new(hasher.clone()),
+            subscribers: Subscribers::new(hasher),
+            out: Outbox::new(),
+            synced: false,
+            staged_list: None,
+        }
+    }
+
+    /// Begins the first list. Later calls do nothing.
+    pub fn start(&mut self, now: Instant) {
+        self.link.start(now, &mut self.out);
+        self.settle(now);
+    }
+
+    /// Cancels the request and all timers, for good. The contents stay readable, and subscribers
+    /// can still poll what was pending.
+    pub fn stop(&mut self) {
+        self.link.stop(&mut self.out);
+        self.subscribers.cancel_resyncs();
+        self.discard_abandoned_list();
+    }
+
+    /// Cuts a backoff short, because the cause is known to be gone. `Retry-After` still holds.
+    pub fn retry_now(&mut self, now: Instant) {
+        self.link.retry_now(now);
+        self.handle_timeout(now);
+    }
+
+    /// Adds a subscriber. It gets the contents as additions, then [`Change::Synced`], then
+    /// changes, with no gap or repeat.
+    ///
+    /// `resync` replaces the [configured period](Config::resync) for this subscriber.
+    pub fn subscribe(
+        &mut self,
+        now: Instant,
+        resync: Option<Duration>,
+    ) -> Result<SubscriberId, Stopped> {
+        self.subscribe_holding(now, resync, Vec::new())
+    }
+
+    /// Adds a subscriber that already holds some objects. Instead of the whole contents, it gets
+    /// the changes that turn `held` into them, as after a relist.
+    pub fn subscribe_holding(
+        &mut self,
+        now: Instant,
+        resync: Option<Duration>,
+        held: Vec<O>,
+    ) -> Result<SubscriberId, Stopped> {
+        self.require_running()?;
+        let id = self.subscribers.add(resync.unwrap_or(self.link.config().resync), held);
+        if self.synced {
+            self.subscribers.welcome(now, &self.store, &mut self.out);
+        }
+        Ok(id)
+    }
+
+    /// Removes a subscriber, with whatever it had yet to poll.
+    pub fn unsubscribe(&mut self, subscriber: SubscriberId) {
+        self.subscribers.remove(subscriber);
+    }
+
+    /// Removes a subscriber so that it can carry on at another informer without losing a change.
+    pub fn hand_over(&mut self, subscriber: SubscriberId) -> Option<Handover<O>> {
+        self.subscribers.hand_over(subscriber, &self.store)
+    }
+
+    /// The subscriber's next change. After `None`, an [`Output::Wake`] announces the next one.
+    pub fn poll_change(&mut self, subscriber: SubscriberId) -> Option<Change<O>> {
+        self.subscribers.poll(subscriber)
+    }
+
+    /// Adds an index. Values for the objects already here are asked for with [`Output::Index`].
+    pub fn add_index(&mut self, now: Instant) -> Result<IndexId, Stopped> {
+        self.require_running()?;
+        let id = self.store.add_index();
+        self.settle(now);
+        Ok(id)
+    }
+
+    /// Removes an index.
+    pub fn remove_index(&mut self, index: IndexId) {
+        self.store.remove_index(index);
+    }
+
+    /// Whether a whole list has ever been stored. This never reverts.
+    pub fn is_synced(&self) -> bool {
+        self.synced
+    }
+
+    /// Whether it is keeping up with the server.
+    pub fn health(&self) -> &Health {
+        self.link.health()
+    }
+
+    /// A full report.
+    pub fn status(&self) -> Status {
+        Status {
+            synced: self.synced,
+            health: self.health().clone(),
+            activity: self.link.activity(self.store.staging.len()),
+            cursor: self.link.cursor().map(Into::into),
+            objects: self.store.items.len(),
+            unreadable: self.unreadable().cloned().collect(),
+            subscribers: self.subscribers.len(),
+            backlog: self.subscribers.longest_backlog(),
+        }
+    }
+
+    fn require_running(&self) -> Result<(), Stopped> {
+        if *self.health() == Health::Stopped { Err(Stopped) } else { Ok(()) }
+    }
+
+    fn handle_reply(&mut self, now: Instant, role: Role, reply: Reply<O>) {
+        let Self { link, out, .. } = self;
+        match (role, reply) {
+            (_, Reply::Failed(failure)) => link.fail(now, failure, out),
+            (_, Reply::Closed) => link.closed(now, out),
+            (Role::Stream | Role::Watch, Reply::Opened) => link.opened(now),
+            (Role::Probe, Reply::PageEnd { version, .. }) => link.probed(now, &version, out),
+            (Role::Probe, _) => {}
+            (Role::Page, Reply::PageEnd { version, next }) => {
+                if link.page_end(now, version, next, out) {
+                    self.commit(now);
+                }
+            }
+            (Role::Stream, Reply::InitialEventsEnd(version)) => {
+                if link.stream_end(now, version, out) {
+                    self.commit(now);
+                }
+            }
+            (Role::Page | Role::Stream, reply) => self.stage(now, reply),
+            (Role::Watch, Reply::Bookmark(version) | Reply::InitialEventsEnd(version)) => {
+                link.bookmark(now, &version, out);
+            }
+            (Role::Watch, reply) => self.apply(now, reply),
+        }
+    }
+
+    fn stage(&mut self, now: Instant, reply: Reply<O>) {
+        let before = self.store.staging.len();
+        match reply {
+            Reply::Object(item) => self.store.stage(item),
+            Reply::Unreadable(unreadable) => self.store.stage_unreadable(unreadable),
+            Reply::Deleted(object) => self.store.unstage(object.key()),
+            Reply::DeletedUnreadable(unreadable) => {
+                unreadable.key().into_iter().for_each(|key| self.store.unstage(key));
+            }
+            _ => {}
+        }
+        let (staging, config) = (&self.store.staging, self.link.config());
+        let excess = if staging.len() > config.max_objects {
+            format!("the list has more than {} objects (max_objects)", config.max_objects)
+        } else if staging.weight() > config.max_list_bytes {
+            format!("the list takes more than {} bytes (max_list_bytes)", config.max_list_bytes)
+        } else {
+            // Only new keys are progress, or a server could repeat itself for ever.
+            if staging.len() > before {
+                self.link.heard(now);
+            }
+            return;
+        };
+        self.link.abandon(now, Failure::new(FailureKind::OverLimit, excess), &mut self.out);
+    }
+
+    fn commit(&mut self, now: Instant) {
+        let Self { store, subscribers, out, .. } = self;
+        store.commit(&mut Audience { subscribers, out });
+        subscribers.settle_inherited(store, out);
+        subscribers.welcome(now, store, out);
+        out.notice(Notice::Listed { objects: store.items.len(), first: !self.synced });
+        self.synced = true;
+    }
+
+    fn apply(&mut self, now: Instant, event: Reply<O>) {
+        let Self { link, store, subscribers, out, .. } = self;
+        let (key, version) = match &event {
+            Reply::Object(item) => (Some(item.object.key()), item.object.version()),
+            Reply::Deleted(object) => (Some(object.key()), object.version()),
+            Reply::Unreadable(unreadable) | Reply::DeletedUnreadable(unreadable) => {
+                (unreadable.key(), unreadable.version().unwrap_or_default())
+            }
+            _ => return,
+        };
+        if !link.event(now, version, out) {
+            return;
+        }
+        let was_unreadable = key.is_some_and(|key| store.is_unreadable(key));
+        let key = key.cloned();
+        let audience = &mut Audience { subscribers, out };
+        match (event, key) {
+            (Reply::Object(item), _) => store.put(item, audience),
+            (Reply::Deleted(object), Some(key)) => store.delete(&key, Some(object), audience),
+            (Reply::DeletedUnreadable(_), Some(key)) => store.delete(&key, None, audience),
+            (Reply::Unreadable(unreadable) | Reply::DeletedUnreadable(unreadable), key) => {
+                store.mark_unreadable(unreadable, out);
+                if key.is_none() {
+                    link.relist_after_this_watch();
+                }
+            }
+            _ => {}
+        }
+        if was_unreadable {
+            subscribers.settle_inherited(store, out);
+        }
+    }
+
+    /// Derives what else must happen from the state that an input left behind.
+    fn settle(&mut self, now: Instant) {
+        self.discard_abandoned_list();
+        if self.require_running().is_ok() {
+            self.store.request_backfills(now, &mut self.out);
+        }
+    }
+
+    fn discard_abandoned_list(&mut self) {
+        if self.staged_list != self.link.current_list() {
+            self.staged_list = self.link.current_list();
+            self.store.take_staging();
+        }
+    }
+}
+
+impl<O: Object> Machine for Informer<O> {
+    type Input = Input<O>;
+    type Output = Output<O>;
+
+    fn handle(&mut self, now: Instant, input: Input<O>) {
+        if self.require_running().is_err() {
+            return;
+        }
+        match input {
+            Input::Reply { ticket, reply } => {
+                if let Some(role) = self.link.role(ticket) {
+                    self.handle_reply(now, role, reply);
+                }
+            }
+            Input::Indexed { ticket, items } => {
+                self.store.backfilled(now, ticket, items, &mut self.out);
+            }
+        }
+        self.settle(now);
+    }
+
+    fn handle_timeout(&mut self, now: Instant) {
+        self.link.handle_timeout(now, &mut self.out);
+        self.subscribers.resync_due(now, &self.store, &mut self.out);
+        self.settle(now);
+    }
+
+    fn poll_output(&mut self) -> Option<Output<O>> {
+        self.out.pop()
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        self.require_running().ok()?;
+        earliest([
+            self.link.deadline(),
+            self.subscribers.deadline(),
+            self.store.backfill_deadline(),
+        ])
+    }
+
+    fn check_invariants(&self) -> Result<(), BrokenInvariant> {
+        let listing = self.link.current_list().is_some();
+        ensure(listing || self.store.staging.len() == 0, "only a list under way is staged")?;
+        ensure(self.synced || self.store.items.is_empty(), "nothing is stored before a sync")?;
+        ensure(self.synced == self.link.cursor().is_some(), "the cursor comes from a list")?;
+        self.store.check_invariants()?;
+        self.subscribers.check_invariants()
+    }
+}

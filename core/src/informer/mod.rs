@@ -1,0 +1,59 @@
+//! A cache of one resource that follows the server through any failure.
+//!
+//! An [`Informer`] lists, then watches from the list's version. After a break it resumes where it
+//! left off, and it lists again only when the server's history is unusable. The old contents stay
+//! readable meanwhile. When the new list is whole, subscribers hear of every difference,
+//! deletions included.
+//!
+//! ```
+//! use keelwatch_core::informer::{Change, Config, Informer, Input, Item, Output, Reply};
+//! use keelwatch_core::{Instant, Key, Machine, Object};
+//!
+//! #[derive(Clone, Debug, PartialEq)]
+//! struct Node(Key);
+//!
+//! impl Object for Node {
+//!     fn key(&self) -> &Key { &self.0 }
+//!     fn uid(&self) -> &str { "a1" }
+//!     fn version(&self) -> &str { "5" }
+//! }
+//!
+//! let (now, seed) = (Instant::ORIGIN, 1);
+//! let mut informer = Informer::new(Config::default().streaming(false), seed);
+//! let subscriber = informer.subscribe(now, None)?;
+//! informer.start(now);
+//!
+//! let Some(Output::List { ticket, .. }) = informer.poll_output() else { unreachable!() };
+//! let node = Node(Key::cluster_scoped("node-1"));
+//! let end = Reply::PageEnd { version: "7".into(), next: None };
+//! for reply in [Reply::Object(Item::new(node.clone())), end] {
+//!     informer.handle(now, Input::Reply { ticket, reply });
+//! }
+//!
+//! assert_eq!(informer.get(None, "node-1")?, Some(&node));
+//! assert_eq!(informer.poll_change(subscriber), Some(Change::Added(node)));
+//! assert_eq!(informer.poll_change(subscriber), Some(Change::Synced));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod change;
+mod config;
+mod health;
+mod index;
+mod link;
+mod machine;
+mod pending;
+mod protocol;
+mod read;
+mod staging;
+mod store;
+mod subscribers;
+
+pub use change::Change;
+pub use config::Config;
+pub use health::{Activity, Health, Status};
+pub use index::{IndexId, Item};
+pub use machine::Informer;
+pub use protocol::{Input, ListRequest, Notice, Output, Reply, WatchRequest};
+pub use read::{NotReady, ReadError};
+pub use subscribers::{Handover, SubscriberId};

@@ -1,0 +1,214 @@
+//! What passes between an informer and the world.
+
+use alloc::collections::VecDeque;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use super::{IndexId, Item, SubscriberId};
+use crate::machine::Counter;
+use crate::{Failure, Ticket, Unreadable};
+
+/// Something that happened to an [`Informer`](super::Informer).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Input<O> {
+    /// Part of the answer to a list, probe or watch.
+    Reply {
+        /// The request's ticket.
+        ticket: Ticket,
+        /// What arrived.
+        reply: Reply<O>,
+    },
+    /// The answer to [`Output::Index`].
+    Indexed {
+        /// The request's ticket.
+        ticket: Ticket,
+        /// The request's objects, with their values.
+        items: Vec<Item<O>>,
+    },
+}
+
+/// Part of the answer to a request.
+///
+/// A list or probe is answered by objects and then `PageEnd`. A watch is answered by `Opened`,
+/// events and then `Closed`. `Failed` ends either at any point.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Reply<O> {
+    /// The server accepted the watch.
+    Opened,
+    /// An item of a list, or an `ADDED` or `MODIFIED` event.
+    Object(Item<O>),
+    /// The same, for an object that could not be read.
+    Unreadable(Unreadable),
+    /// A `DELETED` event.
+    Deleted(O),
+    /// The same, for an object that could not be read.
+    DeletedUnreadable(Unreadable),
+    /// A bookmark at this version.
+    Bookmark(String),
+    /// The bookmark that completes a streaming list at this version.
+    InitialEventsEnd(String),
+    /// A page arrived whole.
+    PageEnd {
+        /// The list's own `resourceVersion`.
+        version: String,
+        /// The `continue` token. An absent or empty one ends the list.
+        next: Option<String>,
+    },
+    /// The watch ended cleanly.
+    Closed,
+    /// The request failed.
+    Failed(Failure),
+}
+
+/// Something that an [`Informer`](super::Informer) wants done or known.
+///
+/// At most one list, probe or watch is outstanding at a time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Output<O> {
+    /// Fetch a page of the latest state.
+    #[non_exhaustive]
+    List {
+        /// To put on the replies.
+        ticket: Ticket,
+        /// Which page.
+        request: ListRequest,
+    },
+    /// Fetch a page only to learn the server's version. Its objects are ignored.
+    #[non_exhaustive]
+    Probe {
+        /// To put on the replies.
+        ticket: Ticket,
+        /// The smallest page possible.
+        request: ListRequest,
+    },
+    /// Open a watch, with bookmarks.
+    #[non_exhaustive]
+    Watch {
+        /// To put on the replies.
+        ticket: Ticket,
+        /// From where, and for how long.
+        request: WatchRequest,
+    },
+    /// Drop this request. Any more replies to it will be ignored.
+    Cancel(Ticket),
+    /// Compute an index's values for objects that arrived without them.
+    #[non_exhaustive]
+    Index {
+        /// To put on [`Input::Indexed`].
+        ticket: Ticket,
+        /// Which index.
+        index: IndexId,
+        /// A batch of objects.
+        objects: Vec<O>,
+    },
+    /// A subscriber that had run dry has changes to [poll](super::Informer::poll_change).
+    Wake(SubscriberId),
+    /// Something worth logging, after which the [status](super::Informer::status) may differ.
+    Notice(Notice),
+}
+
+/// Asks for one page of a list, without a `resourceVersion`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListRequest {
+    pub(super) limit: u32,
+    pub(super) token: Option<String>,
+}
+
+impl ListRequest {
+    /// The most objects to return.
+    pub fn limit(&self) -> u32 {
+        self.limit
+    }
+
+    /// The `continue` token of the page before, if there was one.
+    pub fn token(&self) -> Option<&str> {
+        self.token.as_deref()
+    }
+}
+
+/// Asks for a watch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WatchRequest {
+    pub(super) after: Option<String>,
+    pub(super) timeout: Duration,
+}
+
+impl WatchRequest {
+    /// The version after which changes are wanted. `None` asks for a streaming list: the latest
+    /// state, then [`Reply::InitialEventsEnd`], then changes.
+    pub fn after(&self) -> Option<&str> {
+        self.after.as_deref()
+    }
+
+    /// When the server should end the watch, in whole seconds.
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+}
+
+/// News about an informer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Notice {
+    /// A whole list was stored.
+    #[non_exhaustive]
+    Listed {
+        /// How many objects are stored now.
+        objects: usize,
+        /// Whether this list made the informer synced.
+        first: bool,
+    },
+    /// A request failed, and another will follow.
+    #[non_exhaustive]
+    Failed {
+        /// Why.
+        failure: Failure,
+        /// How long until the next attempt.
+        retry_in: Duration,
+        /// Whether the attempt before failed in the same way.
+        repeated: bool,
+    },
+    /// The informer is live again.
+    #[non_exhaustive]
+    Recovered {
+        /// How long it was stale.
+        after: Duration,
+    },
+    /// The server cannot stream a list, so pages are used from now on.
+    StreamingUnsupported,
+    /// An object could not be read. Each version is reported once.
+    Unreadable(Unreadable),
+    /// An index's values could not be computed for an object.
+    Unindexed(IndexId, Unreadable),
+    /// An index that was added late has caught up.
+    IndexReady(IndexId),
+}
+
+/// The outputs that have not been polled yet, and the tickets that go on them.
+#[derive(Debug)]
+pub(super) struct Outbox<O> {
+    pub(super) tickets: Counter,
+    outputs: VecDeque<Output<O>>,
+}
+
+impl<O> Outbox<O> {
+    pub(super) fn new() -> Self {
+        Self { tickets: Counter::default(), outputs: VecDeque::new() }
+    }
+
+    pub(super) fn push(&mut self, output: Output<O>) {
+        self.outputs.push_back(output);
+    }
+
+    pub(super) fn notice(&mut self, notice: Notice) {
+        self.push(Output::Notice(notice));
+    }
+
+    pub(super) fn pop(&mut self) -> Option<Output<O>> {
+        self.outputs.pop_front()
+    }
+}

@@ -1,0 +1,45 @@
+//! The decisions of a Kubernetes controller, as deterministic state machines with no I/O.
+//!
+//! Most controllers want `keelwatch-kube`, which runs these machines against a cluster. Use this
+//! crate to bring your own client, runtime or clock.
+//!
+//! | Machine | Decides |
+//! |---|---|
+//! | [`informer`] | when to list, watch and relist; what is cached; what each subscriber is told |
+//! | [`factory`] | which informers are shared, where they read from, when they start and stop |
+//! | [`discovery`] | which resource a name stands for, and when to ask the server again |
+//!
+//! Each implements [`Machine`], which shows the loop that drives it.
+//!
+//! # What every machine promises
+//!
+//! - Time and the random seed are arguments, so equal inputs give equal outputs.
+//! - Every request carries a [`Ticket`]. A late, repeated or unknown reply is harmless.
+//! - Any input is safe in any order. Only a broken internal invariant may panic.
+//! - Memory is bounded by what is live, never by history.
+
+#![no_std]
+
+extern crate alloc;
+
+pub mod discovery;
+pub mod factory;
+pub mod informer;
+
+mod backoff;
+mod collections;
+mod failure;
+mod machine;
+mod object;
+mod random;
+mod resource;
+mod text;
+mod time;
+
+pub use backoff::Backoff;
+pub use failure::{Failure, FailureKind};
+pub use machine::{BrokenInvariant, Machine, Stopped, Ticket};
+pub use object::{Key, Object, Unreadable};
+pub use resource::Resource;
+pub use text::Printable;
+pub use time::Instant;

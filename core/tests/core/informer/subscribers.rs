@@ -1,0 +1,109 @@
+use super::*;
+
+#[test]
+fn an_undelivered_addition_that_a_relist_lacks_is_withdrawn() {
+    let mut rig = Rig::synced(&[]);
+    let subscriber = rig.subscriber();
+    rig.put(thing("x", 11));
+    rig.expire();
+    rig.page(&[], 20, None);
+    assert_eq!(rig.changes(subscriber), []);
+}
+
+#[test]
+fn a_subscriber_that_joins_during_a_relist_adds_no_request_and_converges() {
+    let mut rig = Rig::synced(&[thing("a", 1), thing("b", 2)]);
+    let early = rig.subscriber();
+    rig.expire();
+    rig.page(&[thing("b", 12)], 20, Some("p2"));
+    let late = rig.informer.subscribe(rig.now, None).unwrap();
+    assert_eq!(rig.informer.poll_change(late), Some(Change::Added(thing("a", 1))));
+    rig.page(&[thing("c", 13)], 20, None);
+
+    assert_eq!(rig.requests, ["list", "list p2", "watch 20"]);
+    let (gone, added) = (tombstone(thing("a", 1)), Change::Added(thing("c", 13)));
+    let updated = Change::Modified { old: thing("b", 2), new: thing("b", 12) };
+    assert_eq!(rig.changes(early), [gone.clone(), updated, added.clone()]);
+    assert_eq!(rig.changes(late), [Change::Added(thing("b", 12)), Change::Synced, gone, added]);
+}
+
+#[test]
+fn a_stalled_subscriber_holds_one_change_per_key_and_delays_nobody() {
+    let mut rig = Rig::synced(&[thing("a", 1)]);
+    let (stalled, prompt) = (rig.subscriber(), rig.subscriber());
+    rig.others.clear();
+    for version in (100..4000).step_by(3) {
+        let passing = format!("passing-{version}");
+        for event in [
+            Reply::Object(Item::new(thing("a", version))),
+            Reply::Object(Item::new(thing(&passing, version + 1))),
+            Reply::Deleted(thing(&passing, version + 2)),
+        ] {
+            rig.reply(event);
+            assert_eq!(rig.changes(prompt).len(), 1);
+        }
+    }
+    assert_eq!(rig.others.iter().filter(|output| **output == Output::Wake(stalled)).count(), 1);
+    assert_eq!(rig.informer.status().backlog, 1);
+    assert_eq!(
+        rig.changes(stalled),
+        [Change::Modified { old: thing("a", 1), new: thing("a", 3997) }]
+    );
+}
+
+#[test]
+fn a_lagging_subscriber_still_learns_the_old_state_and_the_deletion() {
+    let mut rig = Rig::synced(&[thing("a", 1)]);
+    let subscriber = rig.subscriber();
+    rig.put(thing("a", 11));
+    rig.reply(Reply::Deleted(thing("a", 12)));
+    rig.put(thing("a", 13).with_uid(2));
+    assert_eq!(
+        rig.changes(subscriber),
+        [
+            Change::Modified { old: thing("a", 1), new: thing("a", 11) },
+            Change::Deleted { object: thing("a", 12), stale: false },
+            Change::Added(thing("a", 13).with_uid(2)),
+        ]
+    );
+}
+
+#[test]
+fn resync_follows_each_subscribers_period_without_any_request() {
+    let mut rig = Rig::new(Config::default().streaming(false).resync(Duration::from_secs(30)));
+    rig.page(&[thing("a", 1)], 10, None);
+    let [default, never, eager] = [None, Some(Duration::ZERO), Some(Duration::from_millis(1))]
+        .map(|period| rig.informer.subscribe(rig.now, period).unwrap());
+    let take = |rig: &mut Rig| [default, never, eager].map(|id| rig.changes(id));
+    take(&mut rig);
+
+    let replay = || vec![Change::Resynced(thing("a", 1))];
+    assert_eq!(rig.timeout(), Duration::from_secs(1));
+    assert_eq!(take(&mut rig), [vec![], vec![], replay()]);
+    (0..29).for_each(|_| rig.wait(1));
+    assert_eq!(take(&mut rig), [replay(), vec![], replay()]);
+    assert_eq!(rig.requests, ["list", "watch 10"]);
+}
+
+#[test]
+fn a_subscriber_handed_to_another_informer_hears_only_the_difference() {
+    let mut old = Rig::synced(&[thing("changed", 1), thing("gone", 2), thing("same", 3)]);
+    let subscriber = old.subscriber();
+    old.put(thing("changed", 11));
+    let handover = old.informer.hand_over(subscriber).unwrap();
+    assert_eq!(handover.undelivered.len(), 1);
+
+    let mut new = Rig::paged();
+    let subscriber = new.informer.subscribe_holding(new.now, None, handover.held).unwrap();
+    assert_eq!(new.changes(subscriber), []);
+    new.page(&[thing("changed", 12), thing("new", 13), thing("same", 3)], 20, None);
+    assert_eq!(
+        new.changes(subscriber),
+        [
+            tombstone(thing("gone", 2)),
+            Change::Modified { old: thing("changed", 11), new: thing("changed", 12) },
+            Change::Added(thing("new", 13)),
+            Change::Synced,
+        ]
+    );
+}

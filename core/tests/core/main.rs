@@ -1,0 +1,6 @@
+//! The machines, driven by hand and by their models.
+
+mod discovery;
+mod factory;
+mod informer;
+mod properties;

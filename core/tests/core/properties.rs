@@ -1,0 +1,88 @@
+//! Each `run` checks safety, convergence and quiet. Running it twice checks determinism.
+
+use keelwatch_models::{discovery, factory, informer};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::FileFailurePersistence;
+
+fn config() -> ProptestConfig {
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../proptest-regressions/core.txt");
+    ProptestConfig::with_failure_persistence(FileFailurePersistence::Direct(file))
+}
+
+/// Restores excuse going backwards, so half of the runs have none.
+fn informer_ops(restores: bool) -> impl Strategy<Value = Vec<informer::Op>> {
+    use informer::Op::*;
+    let n = any::<u8>;
+    let op = prop_oneof![
+        30 => n().prop_map(Put),
+        3 => n().prop_map(Garble),
+        12 => n().prop_map(Delete),
+        2 => Just(Compact),
+        4 => n().prop_map(move |back| if restores { Restore(back) } else { Compact }),
+        40 => n().prop_map(Serve),
+        3 => Just(Bookmark),
+        6 => n().prop_map(Fail),
+        3 => Just(Close),
+        3 => Just(Repeat),
+        3 => n().prop_map(Late),
+        3 => n().prop_map(Wait),
+        8 => Just(Timeout),
+        2 => Just(RetryNow),
+        2 => (0..3u8).prop_map(Subscribe),
+        2 => n().prop_map(SubscribeHolding),
+        25 => n().prop_map(Poll),
+        1 => n().prop_map(Unsubscribe),
+        2 => Just(AddIndex),
+        1 => n().prop_map(RemoveIndex),
+        4 => n().prop_map(AnswerIndex),
+    ];
+    vec(op, 0..200)
+}
+
+fn factory_op() -> impl Strategy<Value = factory::Op> {
+    use factory::Op::*;
+    prop_oneof![
+        5 => any::<(u8, bool)>().prop_map(|(identity, core)| Acquire(identity, core)),
+        4 => any::<u8>().prop_map(Release),
+        1 => any::<bool>().prop_map(Start),
+        3 => any::<u8>().prop_map(Synced),
+    ]
+}
+
+fn discovery_op() -> impl Strategy<Value = discovery::Op> {
+    use discovery::Op::*;
+    prop_oneof![
+        any::<(u8, u8)>().prop_map(|(kind, version)| Define(kind, version)),
+        any::<u8>().prop_map(Want),
+        any::<u8>().prop_map(Forget),
+        Just(Refresh),
+        Just(Answer),
+        Just(Fail),
+        any::<u8>().prop_map(Wait),
+    ]
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn an_informer_converges_and_never_goes_backwards(seed: u64, ops in informer_ops(false)) {
+        prop_assert_eq!(informer::run(seed, &ops), informer::run(seed, &ops));
+    }
+
+    #[test]
+    fn an_informer_converges_on_a_server_restored_from_backup(seed: u64, ops in informer_ops(true)) {
+        prop_assert_eq!(informer::run(seed, &ops), informer::run(seed, &ops));
+    }
+
+    #[test]
+    fn a_factory_runs_exactly_what_is_wanted(gated: bool, ops in vec(factory_op(), 0..60)) {
+        prop_assert_eq!(factory::run(gated, &ops), factory::run(gated, &ops));
+    }
+
+    #[test]
+    fn discovery_converges(seed: u64, ops in vec(discovery_op(), 0..60)) {
+        prop_assert_eq!(discovery::run(seed, &ops), discovery::run(seed, &ops));
+    }
+}
