@@ -1,0 +1,124 @@
+//! The one pass over a new object, which checks its syntax and picks out its metadata.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Deref;
+
+use keelwatch_core::Key;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use crate::intern::Pools;
+use crate::{Metadata, Owner};
+
+#[derive(Deserialize)]
+pub(crate) struct Head<'a> {
+    #[serde(rename = "apiVersion", default, deserialize_with = "is_present")]
+    pub(crate) has_api_version: bool,
+    #[serde(rename = "kind", default, deserialize_with = "is_present")]
+    pub(crate) has_kind: bool,
+    #[serde(borrow)]
+    metadata: Fields<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "metadata")]
+struct Fields<'a> {
+    #[serde(borrow)]
+    name: Text<'a>,
+    namespace: Option<Text<'a>>,
+    uid: Option<Text<'a>>,
+    resource_version: Option<Text<'a>>,
+    generation: Option<i64>,
+    labels: Option<BTreeMap<Text<'a>, Text<'a>>>,
+    owner_references: Option<Vec<OwnerFields<'a>>>,
+    finalizers: Option<Vec<Text<'a>>>,
+    deletion_timestamp: Option<Text<'a>>,
+    managed_fields: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default, expecting = "an owner reference")]
+struct OwnerFields<'a> {
+    #[serde(borrow)]
+    api_version: Text<'a>,
+    kind: Text<'a>,
+    name: Text<'a>,
+    uid: Text<'a>,
+    controller: Option<bool>,
+}
+
+/// serde borrows a `Cow` only where it is a field, not inside an `Option` or a collection.
+#[derive(Default, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(transparent)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Deref for Text<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+fn is_present<'de, D: Deserializer<'de>>(value: D) -> Result<bool, D::Error> {
+    IgnoredAny::deserialize(value).map(|_| true)
+}
+
+impl<'a> Head<'a> {
+    pub(crate) fn parse(json: &'a str) -> Result<Self, String> {
+        if !json.starts_with('{') {
+            return Err("it is not a JSON object".into());
+        }
+        match serde_json::from_str::<Self>(json) {
+            Ok(head) if head.metadata.name.is_empty() => Err("its name is empty".into()),
+            Ok(head) => Ok(head),
+            Err(error) if error.is_data() => Err(format!("its metadata is invalid: {error}")),
+            Err(error) => Err(format!("it is not valid JSON: {error}")),
+        }
+    }
+
+    /// The value of `metadata.managedFields`, as a slice of the object's JSON.
+    pub(crate) fn managed_fields(&self) -> Option<&'a str> {
+        self.metadata.managed_fields.map(RawValue::get)
+    }
+
+    /// The fields that an informer relies on, which no transform may change.
+    pub(crate) fn identity(&self) -> [&str; 4] {
+        let Fields { name, namespace, uid, resource_version, .. } = &self.metadata;
+        let [namespace, uid, version] =
+            [namespace, uid, resource_version].map(|text| text.as_deref().unwrap_or_default());
+        [namespace, name, uid, version]
+    }
+
+    pub(crate) fn to_metadata(&self, pools: &mut Pools) -> Metadata {
+        let fields = &self.metadata;
+        let [namespace, name, uid, version] = self.identity();
+        let mut share = |text: &str| pools.strings.share(text);
+
+        let labels = fields.labels.iter().flatten();
+        let labels: Vec<_> = labels.map(|(name, value)| (share(name), share(value))).collect();
+        let finalizers: Vec<_> =
+            fields.finalizers.iter().flatten().map(|text| share(text)).collect();
+        let owners = fields.owner_references.iter().flatten().map(|owner| Owner {
+            api_version: share(&owner.api_version),
+            kind: share(&owner.kind),
+            name: share(&owner.name),
+            uid: share(&owner.uid),
+            controller: owner.controller == Some(true),
+        });
+        let owners: Vec<_> = owners.collect();
+
+        Metadata {
+            key: Key::namespaced(share(namespace), name),
+            uid: uid.into(),
+            version: version.into(),
+            generation: fields.generation,
+            labels: pools.labels.share(&labels),
+            owners: pools.owners.share(&owners),
+            finalizers: pools.finalizers.share(&finalizers),
+            deletion_timestamp: fields.deletion_timestamp.as_deref().map(Into::into),
+        }
+    }
+}

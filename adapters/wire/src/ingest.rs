@@ -1,0 +1,106 @@
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use keelwatch_core::{Key, Resource, Unreadable};
+use serde_json::Value;
+
+use crate::cache::Cache;
+use crate::head::Head;
+use crate::intern::Pools;
+use crate::object::{Inner, Shared};
+use crate::pack::Packer;
+use crate::response::Skimmer;
+use crate::transform::{Edit, edited_by, without_managed_fields};
+use crate::{Config, Metadata, Object, Raw, Transform};
+
+/// Makes the [`Object`]s of one informer, which share a dictionary, repeated metadata and a
+/// cache of decoded values. The [crate](crate) has an example.
+pub struct Ingester {
+    /// The members that the items of built-in lists lack, ready to be spliced in.
+    kind_member: String,
+    api_version_member: String,
+    max_object_bytes: usize,
+    transform: Option<Transform>,
+    pools: Pools,
+    packer: Packer,
+    shared: Arc<Shared>,
+}
+
+impl Ingester {
+    /// An ingester for objects of `resource`.
+    pub fn new(resource: &Resource, config: &Config, transform: Option<Transform>) -> Self {
+        let secret = resource.group().is_empty() && resource.plural() == "secrets";
+        Self {
+            kind_member: format!("\"kind\":{},", Value::from(resource.kind())),
+            api_version_member: format!("\"apiVersion\":{},", Value::from(resource.api_version())),
+            max_object_bytes: config.max_object_bytes,
+            transform,
+            pools: Pools::default(),
+            packer: Packer::new(secret),
+            shared: Arc::new(Shared { cache: Cache::new(config.decoded_cache_bytes), secret }),
+        }
+    }
+
+    /// Checks, transforms and packs one object.
+    ///
+    /// `store_bytes` is the weight of the store that it is for, as small stores are not packed.
+    /// `stored` looks up that store's object of a key, which is returned in place of an equal one.
+    pub fn ingest(
+        &mut self,
+        raw: Raw<'_>,
+        store_bytes: usize,
+        stored: impl FnOnce(&Key) -> Option<Object>,
+    ) -> Result<Object, Unreadable> {
+        let bytes = raw.0?;
+        if bytes.len() > self.max_object_bytes {
+            return Err(Skimmer::of(bytes).oversized(self.max_object_bytes));
+        }
+        let (metadata, json) =
+            self.read(bytes).map_err(|reason| Skimmer::of(bytes).unreadable(reason))?;
+
+        let is_equal = |old: &Object| old.metadata() == &metadata && old.has_json(&json);
+        Ok(stored(&metadata.key).filter(is_equal).unwrap_or_else(|| {
+            let body = self.packer.pack(&json, store_bytes);
+            let shared = self.shared.clone();
+            Object(Arc::new(Inner { metadata, body, decoded: Default::default(), shared }))
+        }))
+    }
+
+    fn read<'a>(&mut self, bytes: &'a [u8]) -> Result<(Metadata, Cow<'a, str>), String> {
+        let sent = str::from_utf8(bytes.trim_ascii()).map_err(|_| "it is not valid UTF-8")?;
+        let head = Head::parse(sent)?;
+        let edited = match self.transform.as_ref().map(Transform::edit) {
+            None => None,
+            Some(Edit::DropManagedFields) => without_managed_fields(sent, &head),
+            Some(Edit::Custom(edit)) => Some(edited_by(&**edit, &self.with_type(sent, &head))?),
+        };
+        let Some(edited) = edited else {
+            return Ok((head.to_metadata(&mut self.pools), self.with_type(sent, &head)));
+        };
+
+        let edited_head =
+            Head::parse(&edited).map_err(|reason| format!("after the transform, {reason}"))?;
+        if edited_head.identity() != head.identity() {
+            return Err("the transform changed its name, namespace, UID or version".into());
+        }
+        let json = self.with_type(&edited, &edited_head).into_owned();
+        Ok((edited_head.to_metadata(&mut self.pools), Cow::Owned(json)))
+    }
+
+    /// In the order of a watch event, so that a relist finds the same bytes.
+    fn with_type<'a>(&self, json: &'a str, head: &Head<'_>) -> Cow<'a, str> {
+        if head.has_kind && head.has_api_version {
+            return Cow::Borrowed(json);
+        }
+        let kind = if head.has_kind { "" } else { &self.kind_member };
+        let api_version = if head.has_api_version { "" } else { &self.api_version_member };
+        Cow::Owned(["{", kind, api_version, &json[1..]].concat())
+    }
+}
+
+impl fmt::Debug for Ingester {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ingester").field("transform", &self.transform).finish_non_exhaustive()
+    }
+}

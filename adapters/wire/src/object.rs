@@ -1,0 +1,126 @@
+use std::any::type_name;
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use keelwatch_core::{Key, Unreadable};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::cache::{Cache, Decoded};
+use crate::pack::Body;
+use crate::{Metadata, Retention};
+
+/// One version of a Kubernetes object: an immutable handle that is cheap to clone.
+///
+/// Its [metadata](Self::metadata) is at hand. The rest is kept as bytes, and decoded on demand
+/// into any type that fits. Its `Debug` omits the body.
+#[derive(Clone)]
+pub struct Object(pub(crate) Arc<Inner>);
+
+pub(crate) struct Inner {
+    pub(crate) metadata: Metadata,
+    pub(crate) body: Body,
+    pub(crate) decoded: Mutex<Decoded>,
+    pub(crate) shared: Arc<Shared>,
+}
+
+/// What the objects of one informer have in common.
+pub(crate) struct Shared {
+    pub(crate) cache: Cache,
+    pub(crate) secret: bool,
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        self.shared.cache.forget(self.decoded.get_mut());
+    }
+}
+
+impl Object {
+    /// Its name, labels, owners and so on, without decoding.
+    pub fn metadata(&self) -> &Metadata {
+        &self.0.metadata
+    }
+
+    /// Its JSON as the server sent it, after any transform, and always with `apiVersion` and
+    /// `kind`.
+    pub fn json(&self) -> Cow<'_, str> {
+        self.0.body.json()
+    }
+
+    /// Decodes it afresh. A type with only a few fields is much faster than the whole kind.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Unreadable> {
+        let json = self.json();
+        serde_json::from_str(&json).map_err(|error| self.misfit::<T>(&json, &error))
+    }
+
+    /// Decodes it, or returns the value that was decoded earlier.
+    pub fn read<T>(&self, retention: Retention) -> Result<Arc<T>, Unreadable>
+    where
+        T: DeserializeOwned + Send + Sync + 'static,
+    {
+        self.0.shared.cache.get_or_decode(&self.0, retention, || self.decode())
+    }
+
+    /// Whether both are the same handle.
+    pub fn ptr_eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Whether `json` means the same as this object's, however it is laid out.
+    pub(crate) fn has_json(&self, json: &str) -> bool {
+        let own = self.json();
+        let parse = |json| serde_json::from_str::<Value>(json).ok();
+        own == json || parse(&own).is_some_and(|own| Some(own) == parse(json))
+    }
+
+    #[cold]
+    fn misfit<T: DeserializeOwned>(&self, json: &str, error: &serde_json::Error) -> Unreadable {
+        let mut reason = format!("it does not fit {}", type_name::<T>());
+        // Tracking the path slows decoding, so it is left to a second attempt.
+        let again = &mut serde_json::Deserializer::from_str(json);
+        if let Err(located) = serde_path_to_error::deserialize::<_, T>(again)
+            && located.path().iter().len() > 0
+        {
+            reason += &format!(" at {}", located.path());
+        }
+        // serde quotes the value that it did not like.
+        if !self.0.shared.secret {
+            reason += &format!(": {error}");
+        }
+        Unreadable::new(Some(self.metadata().key.clone()), Some(self.metadata().version()), reason)
+    }
+}
+
+impl keelwatch_core::Object for Object {
+    fn key(&self) -> &Key {
+        self.metadata().key()
+    }
+
+    fn uid(&self) -> &str {
+        self.metadata().uid()
+    }
+
+    fn version(&self) -> &str {
+        self.metadata().version()
+    }
+
+    fn weight(&self) -> usize {
+        size_of::<Inner>() + self.0.body.stored_len()
+    }
+
+    fn same_contents(&self, other: &Self) -> bool {
+        self.ptr_eq(other) || self.has_json(&other.json())
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Metadata { key, uid, version, .. } = self.metadata();
+        let mut fields = f.debug_struct("Object");
+        fields.field("key", &format_args!("{key}")).field("uid", uid).field("version", version);
+        fields.finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,64 @@
+//! Splitting responses into objects as their bytes arrive.
+//!
+//! JSON crates need a whole value in memory before they can say where it ends, so they can
+//! neither stream a page nor step over an oversized object. This module therefore finds the
+//! boundaries itself, and leaves checking what lies between them to `serde_json`.
+
+mod capture;
+mod envelope;
+mod list;
+mod skim;
+mod status;
+mod watch;
+
+use std::fmt;
+
+use keelwatch_core::{Failure, FailureKind, Unreadable};
+
+pub use list::{ListReader, PageEnd};
+pub(crate) use skim::Skimmer;
+pub use status::failure_from_response;
+pub use watch::WatchReader;
+
+/// One item of a list or event of a watch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Frame<'a> {
+    /// A list item, or an `ADDED` or `MODIFIED` event.
+    Object(Raw<'a>),
+    /// A `DELETED` event.
+    Deleted(Raw<'a>),
+    /// A bookmark at this version.
+    Bookmark(String),
+    /// The bookmark that completes a streaming list at this version.
+    InitialEventsEnd(String),
+}
+
+/// An object as it arrived, not yet checked. Its `Debug` omits the contents.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Raw<'a>(pub(crate) Result<&'a [u8], Unreadable>);
+
+impl<'a> Raw<'a> {
+    /// An object in JSON.
+    pub fn json(bytes: &'a [u8]) -> Self {
+        Self(Ok(bytes))
+    }
+
+    /// An object that the source already knows it cannot deliver.
+    pub fn unreadable(unreadable: Unreadable) -> Self {
+        Self(Err(unreadable))
+    }
+}
+
+impl fmt::Debug for Raw<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Ok(json) => write!(f, "Raw({} bytes of JSON)", json.len()),
+            Err(unreadable) => write!(f, "Raw({unreadable})"),
+        }
+    }
+}
+
+fn malformed(message: impl AsRef<str>) -> Failure {
+    Failure::new(FailureKind::Malformed, message)
+}
