@@ -1,1 +1,57 @@
-//! x
+//! Shared, compact Kubernetes informers that never lose a change, over your own [`kube::Client`].
+//!
+//! ```no_run
+//! use futures_util::StreamExt;
+//! use k8s_openapi::api::core::v1::Pod;
+//! use keelwatch_kube::{Change, Informers};
+//! use std::time::Duration;
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let informers = Informers::new(kube::Client::try_default().await?);
+//! let pods = informers.typed::<Pod>();
+//! let by_node = pods.index("node", |pod: &Pod| pod.spec.as_ref()?.node_name.clone())?;
+//! informers.start();
+//! informers.wait_for_sync(Duration::from_secs(60)).await?;
+//!
+//! println!("{} pods on node-1", by_node.get("node-1")?.len());
+//!
+//! let mut changes = pods.subscribe()?;
+//! while let Some(change) = changes.next().await {
+//!     if let Change::Deleted { object, .. } = change {
+//!         println!("{} is gone", object.metadata().key());
+//!     }
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! Start at [`Informers`]. [`Informer`] explains reading and its cost, and [`Discovery`] finds
+//! kinds that are known only at run time.
+//!
+//! This crate chooses neither a Kubernetes version nor a TLS stack. Your binary does, through the
+//! features of `k8s-openapi` and `kube`.
+
+mod api_server;
+mod cached;
+mod discovery;
+mod http;
+mod index;
+mod informer;
+mod informers;
+mod key;
+mod select;
+mod subscription;
+
+pub use cached::{Cached, Objects};
+pub use discovery::{Answers, Discovery};
+pub use index::Index;
+pub use informer::Informer;
+pub use informers::{Builder, Informers};
+pub use keelwatch_core::discovery::{InvalidKindName, Kind, KindName, Unresolved};
+pub use keelwatch_core::factory::{Identity, Phase};
+pub use keelwatch_core::informer::{Change, Config as InformerConfig, NotReady, ReadError};
+pub use keelwatch_core::{Backoff, Failure, FailureKind, Key, Resource, Stopped, Unreadable};
+pub use keelwatch_tokio::{Source, Status, SyncError};
+pub use keelwatch_wire::{Config as ObjectConfig, Metadata, Object, Owner, Transform};
+pub use key::AsKey;
+pub use select::Select;
+pub use subscription::Subscription;

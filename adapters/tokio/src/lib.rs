@@ -1,1 +1,55 @@
-//! x
+//! Runs keelwatch's machines on tokio, against any [`Source`] of objects.
+//!
+//! To use an API server, add `keelwatch-kube` instead. Use this crate to write a source of your
+//! own, or to run informers without kube-rs.
+//!
+//! Everything here uses tokio's clock and no threads, so with a [seed](FactoryBuilder::seed) it
+//! repeats exactly on a paused single-threaded runtime.
+//!
+//! ```
+//! use keelwatch_core::factory::{Config, Identity};
+//! use keelwatch_core::informer::{self, ListRequest, WatchRequest};
+//! use keelwatch_core::{Failure, Resource};
+//! use keelwatch_tokio::{Factory, Feed, Request, Source};
+//! use keelwatch_wire::{Frame, PageEnd, Raw};
+//! use std::{sync::Arc, time::Duration};
+//!
+//! struct OneNode;
+//!
+//! #[async_trait::async_trait]
+//! impl Source for OneNode {
+//!     async fn list(&self, _: &ListRequest, feed: &mut Feed<'_>) -> Result<PageEnd, Failure> {
+//!         feed.push(Frame::Object(Raw::json(br#"{"metadata":{"name":"node-1"}}"#))).await;
+//!         Ok(PageEnd::new("1", None))
+//!     }
+//!
+//!     async fn watch(&self, _: &WatchRequest, feed: &mut Feed<'_>) -> Result<(), Failure> {
+//!         feed.opened();
+//!         std::future::pending().await
+//!     }
+//! }
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let source: Arc<dyn Source> = Arc::new(OneNode);
+//! let config = Config::new(source).informer(informer::Config::default().streaming(false));
+//! let factory = Factory::builder(config).build();
+//!
+//! let nodes = Identity::new(Resource::new("", "v1", "Node", "nodes"));
+//! let nodes = factory.informer(Request::new(nodes));
+//! factory.start();
+//! factory.wait_for_sync(Duration::from_secs(5)).await?;
+//! assert!(nodes.get(None, "node-1")?.is_some());
+//! # Ok(()) }
+//! ```
+
+mod clock;
+mod factory;
+mod informer;
+mod request;
+mod source;
+
+pub use clock::Clock;
+pub use factory::{Factory, FactoryBuilder};
+pub use informer::{Feed, Index, Informer, Snapshot, Status, Subscription, SyncError};
+pub use request::Request;
+pub use source::Source;

@@ -206,6 +206,11 @@ impl<S: Clone> Factory<S> {
         self.outputs.extend(mem::take(&mut self.informers).into_keys().map(Output::Stop));
     }
 
+    /// Whether it still takes claims.
+    pub fn is_running(&self) -> bool {
+        !self.stopped
+    }
+
     /// The informers that have users, oldest first.
     pub fn informers(&self) -> impl Iterator<Item = InformerId> {
         self.informers.keys().copied()

@@ -1,0 +1,94 @@
+//! Requests through the user's client, with the response bytes left to us.
+//!
+//! kube's own readers buffer whole pages, always decode, and log bodies that they cannot parse.
+
+use std::error::Error;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, ACCEPT_ENCODING, RETRY_AFTER};
+use http::{Request, Response, StatusCode};
+use http_body_util::BodyExt;
+use keelwatch_core::{Failure, FailureKind};
+use kube::Client;
+use kube::client::Body;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+const MAX_ERROR_BYTES: usize = 64 << 10;
+
+/// Begins a GET of `uri`.
+pub(crate) fn get(uri: &str, accept: &'static str) -> http::request::Builder {
+    Request::get(uri).header(ACCEPT, accept)
+}
+
+/// Newer servers compress each event separately, and kube's decompressor stops after the first.
+pub(crate) fn uncompressed(request: http::request::Builder) -> http::request::Builder {
+    request.header(ACCEPT_ENCODING, "identity")
+}
+
+/// The response, if it is a success or a 304.
+pub(crate) async fn send(
+    client: &Client,
+    request: http::request::Builder,
+) -> Result<Response<Body>, Failure> {
+    let request = request.body(Body::empty()).map_err(|error| {
+        Failure::new(FailureKind::Rejected, format!("the request cannot be made: {error}"))
+    })?;
+    let response = client.send(request).await.map_err(client_failure)?;
+    if response.status().is_success() || response.status() == StatusCode::NOT_MODIFIED {
+        return Ok(response);
+    }
+    let (head, mut body) = response.into_parts();
+    // The status says enough, even if the body breaks off.
+    let text = read_up_to(&mut body, MAX_ERROR_BYTES).await.unwrap_or_default();
+    let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+    Err(keelwatch_wire::failure_from_response(head.status.as_u16(), retry_after, &text))
+}
+
+pub(crate) async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, Failure> {
+    while let Some(frame) = body.frame().await {
+        if let Ok(chunk) = frame.map_err(client_failure)?.into_data() {
+            return Ok(Some(chunk));
+        }
+    }
+    Ok(None)
+}
+
+/// Stops after the chunk that reaches `limit`.
+pub(crate) async fn read_up_to(body: &mut Body, limit: usize) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::new();
+    while bytes.len() < limit
+        && let Some(chunk) = next_chunk(body).await?
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}
+
+/// The path of a group and version, followed by `rest`. Each part stays one segment.
+pub(crate) fn api_path(group: &str, version: &str, rest: &[&str]) -> Result<String, Failure> {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    let root = if group.is_empty() { &["api", version][..] } else { &["apis", group, version] };
+    root.iter().chain(rest).try_fold(String::new(), |path, &segment| match segment {
+        // A server decodes an escaped slash before it routes.
+        _ if matches!(segment, "" | "." | "..") || segment.contains('/') => {
+            let message = format!("{segment:?} cannot be a namespace, group, version or plural");
+            Err(Failure::new(FailureKind::Rejected, message))
+        }
+        _ => Ok(format!("{path}/{}", utf8_percent_encode(segment, ESCAPED))),
+    })
+}
+
+fn client_failure(error: kube::Error) -> Failure {
+    let outermost: &(dyn Error + 'static) = &error;
+    let chain: Vec<_> =
+        std::iter::successors(Some(outermost), |&error| error.source()).take(16).collect();
+    // These errors quote the output of credential plugins, which may hold a token.
+    if chain.iter().any(|error| error.is::<kube::client::AuthError>()) {
+        let message = "no credentials could be obtained; check that the kubeconfig's token file \
+                       or credential plugin works, and log in again if need be";
+        return Failure::new(FailureKind::Unauthorized, message);
+    }
+    // The outer layers say only that something inside them failed.
+    let root_cause = chain.last().map(ToString::to_string).unwrap_or_default();
+    Failure::new(FailureKind::Connection, root_cause)
+}

@@ -1,0 +1,113 @@
+use std::fmt;
+use std::sync::Arc;
+
+use keelwatch_core::factory::Identity;
+use keelwatch_core::informer::{Input, Item, Reply};
+use keelwatch_core::{Machine, Ticket, Unreadable};
+use keelwatch_wire::{Config, Frame, Ingester, Object, Raw};
+
+use super::Cell;
+
+/// Where a [`Source`](crate::Source) puts what arrives in answer to one request.
+pub struct Feed<'a> {
+    cell: &'a Cell,
+    config: &'a Config,
+    ticket: Ticket,
+    /// `None` for a probe, whose objects nobody wants.
+    ingester: Option<&'a mut Ingester>,
+}
+
+impl<'a> Feed<'a> {
+    pub(super) fn new(cell: &'a Cell, config: &'a Config, ticket: Ticket) -> Self {
+        Self { cell, config, ticket, ingester: None }
+    }
+
+    pub(super) fn ingesting(self, ingester: &'a mut Ingester) -> Self {
+        Self { ingester: Some(ingester), ..self }
+    }
+
+    /// Which objects are wanted. Applying the namespace and selectors is up to the source.
+    pub fn identity(&self) -> &Identity {
+        &self.cell.identity
+    }
+
+    /// The limits for reading the response.
+    pub fn config(&self) -> &Config {
+        self.config
+    }
+
+    /// Reports that the watch was accepted.
+    pub fn opened(&mut self) {
+        self.reply(Reply::Opened);
+    }
+
+    /// Stores one item or event, and lets other tasks run when they should.
+    pub async fn push(&mut self, frame: Frame<'_>) {
+        if self.deliver(frame) {
+            // A subscriber that keeps up then sees every state, even within a burst.
+            tokio::task::yield_now().await;
+        } else {
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+
+    /// Returns whether a subscriber was woken.
+    pub(super) fn reply(&self, reply: Reply<Object>) -> bool {
+        let input = Input::Reply { ticket: self.ticket, reply };
+        self.cell.update_and_wake(|state, now| state.machine.handle(now, input)).1
+    }
+
+    fn deliver(&mut self, frame: Frame<'_>) -> bool {
+        match frame {
+            Frame::Object(raw) => match self.ingest(raw) {
+                Some(Ok((object, true))) => self.reply(Reply::Object(Item::new(object))),
+                Some(Ok((object, false))) => self.reply_indexed(&object),
+                Some(Err(unreadable)) => self.reply(Reply::Unreadable(unreadable)),
+                None => false,
+            },
+            Frame::Deleted(raw) => match self.ingest(raw) {
+                Some(Ok((object, _))) => self.reply(Reply::Deleted(object)),
+                Some(Err(unreadable)) => self.reply(Reply::DeletedUnreadable(unreadable)),
+                None => false,
+            },
+            Frame::Bookmark(version) => self.reply(Reply::Bookmark(version)),
+            Frame::InitialEventsEnd(version) => self.reply(Reply::InitialEventsEnd(version)),
+            _ => false,
+        }
+    }
+
+    /// The object, and whether it is the very handle that is already stored and indexed.
+    fn ingest(&mut self, raw: Raw<'_>) -> Option<Result<(Object, bool), Unreadable>> {
+        let (weight, mut stored) = (self.cell.read().machine.weight(), None);
+        let object = self.ingester.as_mut()?.ingest(raw, weight, |key| {
+            stored = self.cell.read().machine.last_known(key).cloned();
+            stored.clone()
+        });
+        let reused = object.as_ref().is_ok_and(|new| stored.is_some_and(|old| old.ptr_eq(new)));
+        Some(object.map(|object| (object, reused)))
+    }
+
+    fn reply_indexed(&self, object: &Object) -> bool {
+        loop {
+            let indexers = self.cell.read().indexers.clone();
+            let item = (indexers.iter())
+                .fold(Item::new(object.clone()), |item, (&index, indexer)| {
+                    indexer.file(index, item)
+                });
+            let input = Input::Reply { ticket: self.ticket, reply: Reply::Object(item) };
+            // An index added meanwhile would lack this object, and stop being ready.
+            let (handled, woke) = self.cell.update_and_wake(|state, now| {
+                Arc::ptr_eq(&state.indexers, &indexers).then(|| state.machine.handle(now, input))
+            });
+            if handled.is_some() {
+                return woke;
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Feed<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Feed").field("identity", self.identity()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,128 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::select_all;
+use keelwatch_core::informer::{NotReady, ReadError};
+use keelwatch_core::{Stopped, Unreadable};
+use keelwatch_wire::Object;
+
+use super::{Cell, Index, Status, Subscription, SyncError, wait_for_sync};
+use crate::factory::Share;
+
+/// The objects that a read found, with an error in place of each that is unreadable.
+pub type Snapshot = Vec<Result<Object, Unreadable>>;
+
+/// A shared cache of one resource. Reads are synchronous, and never make a request.
+///
+/// Clones are cheap. The work stops when the last of them is dropped, with its indexes and
+/// subscriptions.
+#[derive(Clone)]
+#[must_use = "an informer stops when its last handle is dropped"]
+pub struct Informer {
+    /// One per namespace, in order, or one for all.
+    shares: Arc<[Share]>,
+}
+
+impl Informer {
+    pub(crate) fn new(shares: Arc<[Share]>) -> Self {
+        Self { shares }
+    }
+
+    /// The object of this name. `Ok(None)` means that none exists within the informer's
+    /// namespaces and selectors.
+    pub fn get(&self, namespace: Option<&str>, name: &str) -> Result<Option<Object>, ReadError> {
+        let Some(at) = self.position_of(namespace) else { return Ok(None) };
+        Ok(self.cell(at).read().machine.get(namespace, name)?.cloned())
+    }
+
+    /// Every object, in no particular order.
+    pub fn snapshot(&self) -> Result<Snapshot, NotReady> {
+        let mut all = Snapshot::new();
+        for cell in self.cells() {
+            all.extend(cell.read().machine.objects()?.map(owned));
+        }
+        Ok(all)
+    }
+
+    /// Adds an index that files each object under the values that `values` returns. The `label`
+    /// is only for logs.
+    pub fn index<I>(
+        &self,
+        label: &str,
+        values: impl Fn(&Object) -> Result<I, Unreadable> + Send + Sync + 'static,
+    ) -> Result<Index, Stopped>
+    where
+        I: IntoIterator<Item: Into<Arc<str>>>,
+    {
+        let values =
+            move |object: &Object| Ok(values(object)?.into_iter().map(Into::into).collect());
+        Index::new(self.clone(), label, Arc::new(values))
+    }
+
+    /// The contents as additions, then [`Synced`](keelwatch_core::informer::Change::Synced), then every change.
+    ///
+    /// `resync` replaces the factory's period for this subscription. Zero means never.
+    pub fn subscribe(&self, resync: Option<Duration>) -> Result<Subscription, Stopped> {
+        Subscription::new(self.clone(), resync, Vec::new())
+    }
+
+    /// Whether a whole list has been stored, in every namespace. This never reverts.
+    pub fn is_synced(&self) -> bool {
+        self.cells().all(|cell| cell.read().machine.is_synced())
+    }
+
+    /// Waits until it has synced.
+    pub async fn wait_for_sync(&self, timeout: Duration) -> Result<(), SyncError> {
+        wait_for_sync(self.cells().cloned().collect(), timeout, || self.status()).await
+    }
+
+    /// A report for each of its watches: one per namespace, or one for all.
+    pub fn status(&self) -> Vec<Status> {
+        self.shares.iter().map(Share::status).collect()
+    }
+
+    /// Calls `check` now and after every failure, recovery, list or stop, until it finds something.
+    pub async fn wait_for<T>(&self, mut check: impl FnMut(&[Status]) -> Option<T>) -> T {
+        loop {
+            let news: Vec<_> = self.cells().map(|cell| Box::pin(cell.news.notified())).collect();
+            match check(&self.status()) {
+                Some(found) => return found,
+                None if news.is_empty() => std::future::pending().await,
+                None => drop(select_all(news).await),
+            }
+        }
+    }
+
+    /// Cuts a backoff short, because its cause is known to be gone.
+    pub fn retry_now(&self) {
+        self.cells().for_each(|cell| cell.update(|state, now| state.machine.retry_now(now)));
+    }
+
+    pub(super) fn cells(&self) -> impl ExactSizeIterator<Item = &Arc<Cell>> {
+        self.shares.iter().map(|share| &share.cell)
+    }
+
+    pub(super) fn cell(&self, position: usize) -> &Cell {
+        &self.shares[position].cell
+    }
+
+    /// Which watch covers `namespace`.
+    pub(super) fn position_of(&self, namespace: Option<&str>) -> Option<usize> {
+        if self.shares.first()?.cell.identity.namespace().is_none() {
+            return Some(0);
+        }
+        self.shares.binary_search_by_key(&namespace, |share| share.cell.identity.namespace()).ok()
+    }
+}
+
+pub(super) fn owned(found: Result<&Object, &Unreadable>) -> Result<Object, Unreadable> {
+    found.cloned().map_err(Unreadable::clone)
+}
+
+impl fmt::Debug for Informer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let watches: Vec<_> = self.cells().map(|cell| cell.identity.to_string()).collect();
+        f.debug_tuple("Informer").field(&watches).finish()
+    }
+}

@@ -1,0 +1,31 @@
+use keelwatch_core::FailureKind;
+use keelwatch_core::informer::Notice;
+use tracing::{debug, info, warn};
+
+use super::Cell;
+
+pub(super) fn log(cell: &Cell, notice: &Notice) {
+    let informer = tracing::field::display(&cell.identity);
+    match notice {
+        Notice::Listed { objects, first: true, .. } => info!(informer, "synced, holding {objects}"),
+        Notice::Listed { objects, .. } => info!(informer, "listed again, holding {objects}"),
+        Notice::Failed { failure, retry_in, repeated, .. } => {
+            let retry_in = retry_in.as_secs_f32();
+            match failure.kind() {
+                _ if *repeated => debug!(informer, "{failure}; next attempt in {retry_in:.1}s"),
+                // Routine for a quiet resource, and healed without help.
+                FailureKind::Expired => info!(informer, "{failure}"),
+                _ => warn!(informer, "{failure}"),
+            }
+        }
+        Notice::Recovered { after, .. } => {
+            info!(informer, "recovered after {:.1}s", after.as_secs_f32());
+        }
+        Notice::Unreadable(unreadable) => warn!(informer, "{unreadable}"),
+        Notice::Unindexed(index, unreadable) => {
+            let index = cell.read().indexers.get(index).map(|indexer| indexer.label.clone());
+            warn!(informer, index = index.as_deref(), "{unreadable}");
+        }
+        notice => debug!(informer, "{notice:?}"),
+    }
+}

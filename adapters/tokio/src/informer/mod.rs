@@ -1,0 +1,19 @@
+//! Informers: a machine behind a lock, the task that drives it, and the handles that read it.
+
+mod cell;
+mod driver;
+mod feed;
+mod handle;
+mod index;
+mod log;
+mod status;
+mod subscription;
+
+pub(crate) use cell::Cell;
+pub(crate) use driver::Driver;
+pub use feed::Feed;
+pub use handle::{Informer, Snapshot};
+pub use index::Index;
+pub(crate) use status::wait_for_sync;
+pub use status::{Status, SyncError};
+pub use subscription::Subscription;
