@@ -1,0 +1,123 @@
+//! Finding the cluster the way kubectl does.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::{Client, Config};
+
+use crate::Error;
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub(crate) struct Arguments {
+    /// The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config, then the Pod's own account]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl Arguments {
+    pub(crate) async fn connect(&self) -> Result<Client, Error> {
+        let mut config = self.config().await?;
+        // The informers retry by themselves, and can only report the failures that reach them.
+        config.default_retry = false;
+        let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
+        let server = authority.rsplit('@').next().unwrap_or_default().to_owned();
+
+        let client = Client::try_from(config).map_err(|error| match error {
+            // This error quotes the plugin's output, which may hold a token.
+            kube::Error::Auth(_) => "cannot get credentials: check that the kubeconfig's token \
+                                     file or credential plugin works, and log in again if need be"
+                .into(),
+            error => format!("cannot use the kubeconfig for {server}: {error}"),
+        })?;
+        tracing::info!("connecting to {server}");
+        Ok(client)
+    }
+
+    async fn config(&self) -> Result<Config, Error> {
+        let candidates = self.candidates();
+        // Only a file that was named on the command line has to exist.
+        let files = candidates.iter().filter(|path| self.kubeconfig.is_some() || path.exists());
+        let mut merged: Option<Kubeconfig> = None;
+        for path in files {
+            let next = read(path)?;
+            merged = Some(merged.unwrap_or_default().merge(next).map_err(|error| {
+                format!("cannot merge the kubeconfig {}: {error}", path.display())
+            })?);
+        }
+        match merged {
+            Some(kubeconfig) => self.config_from(kubeconfig).await,
+            None if self.context.is_none() && env::var_os("KUBERNETES_SERVICE_HOST").is_some() => {
+                Config::incluster().map_err(|error| {
+                    format!(
+                        "there is no kubeconfig, and the Pod's service account is unusable: {error}"
+                    )
+                    .into()
+                })
+            }
+            None => {
+                let tried: Vec<_> =
+                    candidates.iter().map(|path| path.display().to_string()).collect();
+                Err(format!(
+                    "no kubeconfig at {}: pass --kubeconfig FILE or set KUBECONFIG",
+                    tried.join(" or ")
+                )
+                .into())
+            }
+        }
+    }
+
+    fn candidates(&self) -> Vec<PathBuf> {
+        match (&self.kubeconfig, env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
+            (Some(path), _) => vec![path.clone()],
+            (None, Some(list)) => env::split_paths(&list).collect(),
+            (None, None) => vec![env::home_dir().unwrap_or_default().join(".kube").join("config")],
+        }
+    }
+
+    async fn config_from(&self, kubeconfig: Kubeconfig) -> Result<Config, Error> {
+        let names: Vec<_> =
+            kubeconfig.contexts.iter().map(|context| context.name.clone()).collect();
+        let choices = match &names[..] {
+            [] => "it has no contexts, so pass another with --kubeconfig".into(),
+            names => format!("pass --context with one of: {}", names.join(", ")),
+        };
+        let mut options = KubeConfigOptions::default();
+        options.context.clone_from(&self.context);
+        Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| {
+            Error::from(match error {
+                KubeconfigError::CurrentContextNotSet => {
+                    format!("the kubeconfig has no current context; {choices}")
+                }
+                KubeconfigError::LoadContext(name) => {
+                    format!("the kubeconfig has no context {name:?}; {choices}")
+                }
+                error => format!("cannot use the kubeconfig: {error}"),
+            })
+        })
+    }
+}
+
+fn read(path: &Path) -> Result<Kubeconfig, String> {
+    Kubeconfig::read_from(path).map_err(|error| {
+        let path = path.display();
+        match error {
+            KubeconfigError::ReadConfig(error, _) => {
+                format!(
+                    "cannot read the kubeconfig {path}: {error}; check --kubeconfig or KUBECONFIG"
+                )
+            }
+            // The parser's own message quotes the lines around the mistake, tokens included.
+            KubeconfigError::Parse(error) => match error.location() {
+                Some(at) => format!("{path} is not a valid kubeconfig: fix line {}", at.line()),
+                None => format!("{path} is not a valid kubeconfig"),
+            },
+            error => format!("cannot read the kubeconfig {path}: {error}"),
+        }
+    })
+}

@@ -1,0 +1,174 @@
+//! Following one name: to its kind, through changes to that kind's definition, and to the printer.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use keelwatch_kube::{
+    Answers, Change, Discovery, FailureKind, Informer, Informers, Kind, KindName, Status, Stopped,
+    Subscription, Unresolved,
+};
+use kube::core::DynamicObject;
+use tracing::{info, warn};
+
+use super::Arguments;
+use super::board::{Board, RowId, Standing};
+use super::output::{Line, Printer};
+
+pub(super) struct Session {
+    pub(super) arguments: Arguments,
+    pub(super) default_namespace: String,
+    pub(super) informers: Informers,
+    pub(super) discovery: Discovery,
+    pub(super) board: Board,
+    pub(super) printer: Printer,
+}
+
+impl Session {
+    pub(super) fn follow(self: &Arc<Self>, name: KindName) {
+        let (row, answers) = (self.board.add(name.clone()), self.discovery.follow(name.clone()));
+        let mut follower = Follower { session: self.clone(), name, row, answers };
+        tokio::spawn(async move {
+            if let Ok(standing) = follower.run().await {
+                follower.session.board.set(row, standing);
+            }
+        });
+    }
+
+    fn informer(&self, kind: &Kind) -> Informer<DynamicObject> {
+        let Arguments { all_namespaces, namespaces, selector, field_selector, .. } =
+            &self.arguments;
+        let select = (self.informers.select_resource(kind.resource()))
+            .labels(selector.as_deref().unwrap_or_default())
+            .fields(field_selector.as_deref().unwrap_or_default());
+        match &namespaces[..] {
+            _ if *all_namespaces || !kind.is_namespaced() => select.informer(),
+            [] => select.namespace(&self.default_namespace).informer(),
+            namespaces => select.namespaces(namespaces).informer(),
+        }
+    }
+
+    /// Has discovery look again whenever the kind seems to be gone. Returns only if the server
+    /// rejects the first list as wrong, with the reason.
+    async fn rejection(&self, informer: &Informer<DynamicObject>) -> String {
+        let failed = |status: &Status, kind| status.failure().is_some_and(|it| it.kind() == kind);
+        let check = |statuses: &[Status]| {
+            if statuses.iter().any(|status| failed(status, FailureKind::NotFound)) {
+                self.discovery.refresh();
+            }
+            let rejected =
+                |status: &&Status| !status.is_synced() && failed(status, FailureKind::Rejected);
+            let status = statuses.iter().find(rejected)?;
+            Some(format!("{}: {}", status.identity(), status.failure()?))
+        };
+        informer.wait_for(check).await
+    }
+
+    /// Can be cancelled without losing a change. `count` is how many objects the reader holds.
+    async fn print(
+        &self,
+        row: RowId,
+        kind: &Kind,
+        changes: &mut Subscription<DynamicObject>,
+        count: &mut usize,
+    ) -> Infallible {
+        let resource = Arc::new(kind.resource().clone());
+        while let Some(slot) = self.printer.reserve().await
+            && let Some(change) = changes.next().await
+        {
+            match change {
+                Change::Added(_) => *count += 1,
+                Change::Deleted { .. } => *count -= 1,
+                Change::Synced => self.board.mark_printed(row),
+                _ => {}
+            }
+            slot.print(Line { resource: resource.clone(), change, count: *count });
+        }
+        std::future::pending().await
+    }
+}
+
+struct Follower {
+    session: Arc<Session>,
+    name: KindName,
+    row: RowId,
+    answers: Answers,
+}
+
+impl Follower {
+    /// Returns how the name stands for good, if there comes to be nothing more to do for it.
+    async fn run(&mut self) -> Result<Standing, Stopped> {
+        let (session, row) = (self.session.clone(), self.row);
+        let mut kind = match self.first_kind().await {
+            Ok(kind) => kind,
+            Err(standing) => return Ok(standing),
+        };
+        let mut informer = session.informer(&kind);
+        let (mut changes, mut count) = (informer.subscribe()?, 0);
+        loop {
+            session.board.set(row, Standing::Watching(kind.resource().clone(), informer.clone()));
+            let next = tokio::select! {
+                biased;
+                why = session.rejection(&informer) => return Ok(Standing::Refused(why)),
+                next = self.next_kind(&kind, &informer) => next,
+                never = session.print(row, &kind, &mut changes, &mut count) => match never {},
+            };
+            info!("{}: now served as {}", self.name, next.resource());
+            (informer, kind) = (session.informer(&next), next);
+            changes = changes.move_to(&informer)?;
+        }
+    }
+
+    async fn first_kind(&mut self) -> Result<Kind, Standing> {
+        let (session, name) = (self.session.clone(), self.name.clone());
+        let mut answer = self.answer().await;
+        loop {
+            match answer {
+                Ok(kind) if !session.board.is_watched(kind.resource()) => return Ok(kind),
+                Ok(kind) => {
+                    // The two names part ways if one is tied to a version and the other is not.
+                    session.board.set(self.row, Standing::Covered);
+                    answer = tokio::select! {
+                        () = session.board.wait_until(|it| !it.is_watched(kind.resource())) => Ok(kind),
+                        next = self.answer() => next,
+                    };
+                    continue;
+                }
+                Err(Unresolved::Category(members)) => {
+                    members.iter().filter_map(any_version).for_each(|name| session.follow(name));
+                    return Err(Standing::Covered);
+                }
+                Err(why @ Unresolved::Unwatchable(_)) => {
+                    warn!("{name}: {why}");
+                    return Err(Standing::Refused(format!("{name}: {why}")));
+                }
+                Err(why) => {
+                    warn!("{name}: {why}; waiting for it");
+                    session.board.set(self.row, Standing::Awaited(why));
+                }
+            }
+            answer = self.answer().await;
+        }
+    }
+
+    /// Waits until the name stands for something that needs another informer.
+    async fn next_kind(&mut self, current: &Kind, informer: &Informer<DynamicObject>) -> Kind {
+        loop {
+            match self.answer().await {
+                Ok(kind) if kind.resource() != current.resource() => return kind,
+                Ok(kind) if kind.is_namespaced() != current.is_namespaced() => return kind,
+                Ok(_) => informer.retry_now(),
+                Err(why) => warn!("{}: {why}; waiting for it", self.name),
+            }
+        }
+    }
+
+    async fn answer(&mut self) -> Result<Kind, Unresolved> {
+        self.answers.next().await.expect("answers never end")
+    }
+}
+
+fn any_version(kind: &Kind) -> Option<KindName> {
+    let resource = kind.resource();
+    format!("{}.{}", resource.plural(), resource.group()).trim_end_matches('.').parse().ok()
+}

@@ -1,0 +1,79 @@
+//! `keelwatch watch`.
+
+mod arguments;
+mod board;
+mod follow;
+mod output;
+
+use std::pin::pin;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use keelwatch_kube::{Discovery, Informers};
+use tokio::time::{sleep, timeout};
+
+use crate::{Error, signals};
+pub(crate) use arguments::Arguments;
+use board::Board;
+use follow::Session;
+use output::Printer;
+
+const PROGRESS_PERIOD: Duration = Duration::from_secs(5);
+/// How long a stalled reader may delay an exit, so that a prompt one gets whole lines.
+const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+
+pub(crate) async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
+    let Arguments { once, timeout: limit, .. } = arguments;
+    let mut interruption = pin!(signals::interruption()?);
+    let client = arguments.cluster.connect().await?;
+    let printer = Printer::start(arguments.output)?;
+    let session = Arc::new(Session {
+        default_namespace: client.default_namespace().into(),
+        informers: Informers::new(client.clone()),
+        discovery: Discovery::new(client),
+        board: Board::default(),
+        printer,
+        arguments,
+    });
+    session.informers.start();
+    session.arguments.kinds.iter().for_each(|name| session.follow(name.clone()));
+
+    let Session { board, printer, .. } = &*session;
+    let finished = async {
+        let outcome = board.outcome(once).await;
+        printer.finish().await?;
+        outcome
+    };
+    let outcome = tokio::select! {
+        biased;
+        outcome = finished => return outcome.map(|()| ExitCode::SUCCESS),
+        ended = printer.ended() => return ended.map(|()| ExitCode::SUCCESS),
+        () = signals::stdout_closed() => return Ok(ExitCode::SUCCESS),
+        // With --once, success would claim that everything had synced.
+        code = &mut interruption => Ok(if once { code.into() } else { ExitCode::SUCCESS }),
+        error = timed_out(board, limit) => Err(error),
+        never = report_progress(board) => match never {},
+    };
+    _ = timeout(FLUSH_PATIENCE, printer.finish()).await;
+    outcome
+}
+
+async fn timed_out(board: &Board, limit: Option<Duration>) -> Error {
+    if let Some(limit) = limit.filter(|limit| !limit.is_zero()) {
+        sleep(limit).await;
+        let unsynced = board.unsynced();
+        if !unsynced.is_empty() {
+            let limit = humantime::format_duration(limit);
+            return format!("not synced after {limit}:\n  {}", unsynced.join("\n  ")).into();
+        }
+    }
+    std::future::pending().await
+}
+
+async fn report_progress(board: &Board) -> std::convert::Infallible {
+    loop {
+        sleep(PROGRESS_PERIOD).await;
+        board.in_progress().iter().for_each(|line| tracing::info!("{line}"));
+    }
+}
