@@ -9,6 +9,7 @@ use kube::{Client, Config};
 use crate::Error;
 
 #[derive(Debug, clap::Args)]
+#[group(id = "cluster")]
 #[command(next_help_heading = "Cluster")]
 pub(crate) struct Arguments {
     /// The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config, then the Pod's own account]

@@ -1,1 +1,36 @@
-//! x
+//! A real etcd and kube-apiserver on loopback, and a proxy that makes them misbehave.
+//!
+//! Everything here panics on failure, since it is only for tests.
+
+mod admin;
+mod control_plane;
+mod etcd;
+mod processes;
+mod proxy;
+
+use std::time::Duration;
+
+pub use admin::Admin;
+pub use control_plane::{ControlPlane, User};
+pub use etcd::Etcd;
+pub use processes::program;
+pub use proxy::{Exchange, Fault, Gate, Proxy};
+
+/// How long to wait for something that must happen. Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(150);
+
+/// Polls `check` until it holds.
+pub async fn eventually(what: &str, mut check: impl AsyncFnMut() -> bool) {
+    let polling = async {
+        while !check().await {
+            tokio::time::sleep(Duration::from_millis(25)).await;
+        }
+    };
+    patiently(what, polling).await;
+}
+
+/// Awaits `future`, but not for ever.
+pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
+    let outcome = tokio::time::timeout(PATIENCE, future).await;
+    outcome.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
+}

@@ -1,0 +1,95 @@
+//! The `keelwatch` binary, run as a user would against a real API server.
+
+mod configuration;
+mod outages;
+mod watching;
+
+use std::path::Path;
+use std::process::Stdio;
+
+use keelwatch_testbed::{ControlPlane, User, patiently};
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Lines};
+use tokio::process::{Child, ChildStderr, ChildStdout, Command};
+
+/// `keelwatch watch` with an empty environment, so that it can find no cluster but the test's.
+fn watch(arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_keelwatch"));
+    command.arg("watch").args(arguments.split(' ')).env_clear().env("HOME", "/nonexistent");
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command
+}
+
+fn watch_with(kubeconfig: &Path, arguments: &str) -> Command {
+    let mut command = watch(arguments);
+    command.arg("--kubeconfig").arg(kubeconfig);
+    command
+}
+
+async fn as_admin(arguments: &str) -> Command {
+    watch_with(&ControlPlane::shared().await.kubeconfig(&User::admin()), arguments)
+}
+
+#[derive(Debug)]
+struct Finished {
+    code: Option<i32>,
+    stdout: String,
+    stderr: String,
+}
+
+async fn finish(mut command: Command) -> Finished {
+    let output = patiently("keelwatch to exit", command.output()).await.unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    Finished { code: output.status.code(), stdout, stderr }
+}
+
+struct Running {
+    child: Child,
+    stdout: Lines<BufReader<ChildStdout>>,
+    stderr: Lines<BufReader<ChildStderr>>,
+}
+
+impl Running {
+    fn start(mut command: Command) -> Self {
+        let mut child = command.spawn().unwrap();
+        let stdout = BufReader::new(child.stdout.take().unwrap()).lines();
+        Self { stdout, stderr: BufReader::new(child.stderr.take().unwrap()).lines(), child }
+    }
+
+    async fn json(&mut self) -> Value {
+        let line = patiently("a line", self.stdout.next_line()).await.unwrap();
+        serde_json::from_str(&line.expect("keelwatch is still running")).unwrap()
+    }
+
+    /// The next lines, in a few words each.
+    async fn lines(&mut self, count: usize) -> Vec<String> {
+        let mut lines = Vec::new();
+        while lines.len() < count {
+            lines.push(summary(&self.json().await));
+        }
+        lines
+    }
+
+    async fn reports(&mut self, words: &str) {
+        let found =
+            async { while !self.stderr.next_line().await.unwrap().unwrap().contains(words) {} };
+        patiently(words, found).await;
+    }
+}
+
+fn summary(line: &Value) -> String {
+    let object = if line["type"] == "SYNCED" { line } else { &line["object"] };
+    let parts =
+        [&line["type"], &object["apiVersion"], &object["kind"], &object["metadata"]["name"]];
+    let words: Vec<_> = parts.into_iter().filter_map(Value::as_str).collect();
+    let count = line.get("count").map(|count| format!(" {count}")).unwrap_or_default();
+    format!("{}{count}{}", words.join(" "), if line["stale"] == true { " stale" } else { "" })
+}
+
+/// The exit code, and whatever was written to stderr that has not been read yet.
+async fn end_of(mut child: Child, stderr: Lines<BufReader<ChildStderr>>) -> (Option<i32>, String) {
+    let (status, mut rest) = (patiently("keelwatch to exit", child.wait()).await, String::new());
+    stderr.into_inner().read_to_string(&mut rest).await.unwrap();
+    (status.unwrap().code(), rest)
+}
