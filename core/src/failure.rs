@@ -59,7 +59,7 @@ pub enum FailureKind {
     Connection,
     /// The request passed its deadline.
     Timeout,
-    /// The request is wrong, as with a bad selector (400, 422).
+    /// The API server says that the request is wrong, as with a bad selector (400, 405, 422).
     Rejected,
     /// The credentials are missing or were refused (401).
     Unauthorized,
@@ -71,7 +71,7 @@ pub enum FailureKind {
     Expired,
     /// The server asks for fewer requests (429).
     Throttled,
-    /// The server failed (5xx).
+    /// The server failed, or something in front of it refused (5xx, and any other 4xx).
     Server,
     /// The server is behind a version that it gave out earlier, as after an etcd restore.
     Rewound,

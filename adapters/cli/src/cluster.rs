@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
+use secrecy::{ExposeSecret, SecretString};
 
 use crate::Error;
 
@@ -29,13 +30,14 @@ impl Arguments {
         let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
         let server = authority.rsplit('@').next().unwrap_or_default().to_owned();
 
-        let client = Client::try_from(config).map_err(|error| match error {
-            // This error quotes the plugin's output, which may hold a token.
-            kube::Error::Auth(_) => "cannot get credentials: check that the kubeconfig's token \
-                                     file or credential plugin works, and log in again if need be"
-                .into(),
-            error => format!("cannot use the kubeconfig for {server}: {error}"),
-        })?;
+        if config.default_namespace.is_empty() {
+            config.default_namespace = "default".into();
+        }
+        config.auth_info.token = config.auth_info.token.as_ref().map(usable_token).transpose()?;
+
+        // This runs the credential plugin, which may wait for a person.
+        let client =
+            tokio::task::spawn_blocking(|| Client::try_from(config).map_err(explain)).await??;
         tracing::info!("connecting to {server}");
         Ok(client)
     }
@@ -101,6 +103,32 @@ impl Arguments {
                 error => format!("cannot use the kubeconfig: {error}"),
             })
         })
+    }
+}
+
+/// kube panics on a token that cannot go in a header, such as one from YAML's `token: |`.
+fn usable_token(token: &SecretString) -> Result<SecretString, &'static str> {
+    match token.expose_secret().trim() {
+        token if token.contains(char::is_control) => {
+            Err("the kubeconfig's token has a line break or other control character in it")
+        }
+        token => Ok(token.into()),
+    }
+}
+
+/// Some of kube's messages quote a plugin's output or a URL, and with them a token or password.
+fn explain(error: kube::Error) -> String {
+    match error {
+        kube::Error::Auth(_) => {
+            "cannot get credentials: check that the kubeconfig's token file or \
+                                 credential plugin works, and log in again if need be"
+                .into()
+        }
+        kube::Error::ProxyProtocolUnsupported { .. }
+        | kube::Error::ProxyProtocolDisabled { .. } => {
+            "the proxy in the kubeconfig or HTTPS_PROXY must be http, https or socks5".into()
+        }
+        error => format!("cannot use the kubeconfig: {error}"),
     }
 }
 

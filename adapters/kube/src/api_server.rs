@@ -8,7 +8,7 @@ use keelwatch_wire::{ListReader, PageEnd, WatchReader};
 use kube::Client;
 use kube::client::Body;
 
-use crate::http::{api_path, get, next_chunk, send, uncompressed};
+use crate::http::{advised, api_path, get, next_chunk, send, uncompressed};
 
 const WHOLE: &str = "application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
@@ -100,7 +100,6 @@ fn with_advice(failure: Failure, identity: &Identity) -> Failure {
             };
             format!("grant list and watch on {plural} in API group \"{group}\" with {binding}")
         }
-        (FailureKind::Unauthorized, ..) => "renew the credentials".into(),
         (FailureKind::NotFound, ..) => {
             "check that its CRD is installed and serves this version".into()
         }
@@ -109,6 +108,5 @@ fn with_advice(failure: Failure, identity: &Identity) -> Failure {
         (FailureKind::Rejected, Some(_), Some(_)) => "fix the label or field selector".into(),
         _ => return failure,
     };
-    let advised = Failure::new(failure.kind(), format!("{}; {advice}", failure.message()));
-    failure.retry_after().into_iter().fold(advised, Failure::with_retry_after)
+    advised(&failure, &advice)
 }

@@ -41,7 +41,17 @@ pub(crate) async fn send(
     // The status says enough, even if the body breaks off.
     let text = read_up_to(&mut body, MAX_ERROR_BYTES).await.unwrap_or_default();
     let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-    Err(keelwatch_wire::failure_from_response(head.status.as_u16(), retry_after, &text))
+    let failure = keelwatch_wire::failure_from_response(head.status.as_u16(), retry_after, &text);
+    Err(match failure.kind() {
+        FailureKind::Unauthorized => advised(&failure, "renew the credentials"),
+        _ => failure,
+    })
+}
+
+/// The same failure, saying what to do about it.
+pub(crate) fn advised(failure: &Failure, advice: &str) -> Failure {
+    let advised = Failure::new(failure.kind(), format!("{}; {advice}", failure.message()));
+    failure.retry_after().into_iter().fold(advised, Failure::with_retry_after)
 }
 
 pub(crate) async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, Failure> {

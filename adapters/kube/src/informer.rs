@@ -36,8 +36,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Informer<K> {
         Self { shared, reader: Reader::new(Retention::Bounded) }
     }
 
-    /// The object of this name. `Ok(None)` means that none exists within the informer's
-    /// namespaces and selectors.
+    /// The object of this name. `Ok(None)` means that none exists that matches the selectors.
     ///
     /// ```no_run
     /// # use k8s_openapi::api::core::v1::Pod;
@@ -51,7 +50,10 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Informer<K> {
         let (namespace, name) = key.as_key();
         let found = match self.shared.get(namespace, name)? {
             // A reference to a cluster-scoped owner carries the namespace of its dependent.
-            None if namespace.is_some() => self.shared.get(None, name)?,
+            None if namespace.is_some() => match self.shared.get(None, name) {
+                Err(ReadError::OutOfScope) => None,
+                found => found?,
+            },
             found => found,
         };
         Ok(found.map(|object| self.reader.cached(object).read()).transpose()?)

@@ -8,7 +8,8 @@ use kube::{Client, Resource};
 use serde::de::DeserializeOwned;
 
 use crate::api_server::ApiServer;
-use crate::{Informer, InformerConfig, ObjectConfig, Phase, Select, Source, Status, SyncError};
+use crate::source::Source;
+use crate::{Informer, InformerConfig, ObjectConfig, Phase, Select, Status, SyncError};
 
 /// The informers of one cluster. Asking twice for the same objects gives one watch and one cache.
 ///

@@ -47,11 +47,19 @@ pub use index::Index;
 pub use informer::Informer;
 pub use informers::{Builder, Informers};
 pub use keelwatch_core::discovery::{InvalidKindName, Kind, KindName, Unresolved};
-pub use keelwatch_core::factory::{Identity, Phase};
+pub use keelwatch_core::factory::{Hold, Identity, Phase};
 pub use keelwatch_core::informer::{Change, Config as InformerConfig, NotReady, ReadError};
 pub use keelwatch_core::{Backoff, Failure, FailureKind, Key, Resource, Stopped, Unreadable};
-pub use keelwatch_tokio::{Source, Status, SyncError};
+pub use keelwatch_tokio::{Status, SyncError};
 pub use keelwatch_wire::{Config as ObjectConfig, Metadata, Object, Owner, Transform};
 pub use key::AsKey;
 pub use select::Select;
 pub use subscription::Subscription;
+
+/// What it takes to write a source for [`Builder::source_for`].
+pub mod source {
+    pub use async_trait::async_trait;
+    pub use keelwatch_core::informer::{ListRequest, WatchRequest};
+    pub use keelwatch_tokio::{Feed, Source};
+    pub use keelwatch_wire::{Frame, PageEnd, Raw};
+}

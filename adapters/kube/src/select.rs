@@ -54,11 +54,12 @@ impl<K: kube::Resource> Select<K> {
     }
 
     /// Only objects that match a label selector, given as text or as a [`kube::core::Selector`].
+    /// Each call narrows the selection further.
     pub fn labels(self, selector: impl fmt::Display) -> Self {
         self.with(|request| request.map_identity(|all| all.with_labels(&selector.to_string())))
     }
 
-    /// Only objects that match a field selector.
+    /// Only objects that match a field selector. Each call narrows the selection further.
     pub fn fields(self, selector: &str) -> Self {
         self.with(|request| request.map_identity(|all| all.with_fields(selector)))
     }

@@ -22,8 +22,10 @@ impl<K> Subscription<K> {
     ///
     /// The stream finishes what was pending here. Then it gives the changes that turn these
     /// contents into the other's, as after a relist, followed by [`Change::Synced`].
-    pub fn move_to(self, other: &Informer<K>) -> Result<Self, Stopped> {
-        Ok(Self { shared: self.shared.move_to(&other.shared)?, reader: other.reader })
+    /// If the other has stopped, the stream ends after what was pending.
+    pub fn move_to(&mut self, other: &Informer<K>) -> Result<(), Stopped> {
+        self.reader = other.reader;
+        self.shared.move_to(&other.shared)
     }
 }
 

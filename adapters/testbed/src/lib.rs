@@ -34,3 +34,10 @@ pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
     let outcome = tokio::time::timeout(PATIENCE, future).await;
     outcome.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
 }
+
+/// Compiles the examples in the manual. They are here because this crate is never packaged, so it
+/// may reach outside its folder.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/informers.md")]
+struct Manual;

@@ -1,7 +1,9 @@
 use std::borrow::Cow;
 use std::fmt;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use foldhash::quality::FixedState;
 use keelwatch_core::{Key, Resource, Unreadable};
 use serde_json::Value;
 
@@ -62,8 +64,9 @@ impl Ingester {
         let is_equal = |old: &Object| old.metadata() == &metadata && old.has_json(&json);
         Ok(stored(&metadata.key).filter(is_equal).unwrap_or_else(|| {
             let body = self.packer.pack(&json, store_bytes);
-            let shared = self.shared.clone();
-            Object(Arc::new(Inner { metadata, body, decoded: Default::default(), shared }))
+            let fingerprint = FixedState::default().hash_one(&*json);
+            let (decoded, shared) = (Default::default(), self.shared.clone());
+            Object(Arc::new(Inner { metadata, body, fingerprint, decoded, shared }))
         }))
     }
 

@@ -76,6 +76,17 @@ impl Metadata {
     pub fn deletion_timestamp(&self) -> Option<&str> {
         self.deletion_timestamp.as_deref()
     }
+
+    /// The bytes that it would take if it shared nothing.
+    pub(crate) fn weight(&self) -> usize {
+        let optional = [self.namespace(), self.deletion_timestamp()].into_iter().flatten();
+        let labels = self.labels().flat_map(|(name, value)| [name, value]);
+        let owners =
+            self.owners.iter().flat_map(|it| [it.api_version(), it.kind(), it.name(), it.uid()]);
+        let texts = [self.name(), self.uid(), self.version()].into_iter().chain(optional);
+        let texts = texts.chain(labels).chain(owners).chain(self.finalizers());
+        texts.map(|text| size_of::<Arc<str>>() + text.len()).sum()
+    }
 }
 
 /// An owner reference.

@@ -22,6 +22,8 @@ pub struct Object(pub(crate) Arc<Inner>);
 pub(crate) struct Inner {
     pub(crate) metadata: Metadata,
     pub(crate) body: Body,
+    /// A hash of the JSON, to compare contents under a lock without unpacking them.
+    pub(crate) fingerprint: u64,
     pub(crate) decoded: Mutex<Decoded>,
     pub(crate) shared: Arc<Shared>,
 }
@@ -108,11 +110,11 @@ impl keelwatch_core::Object for Object {
     }
 
     fn weight(&self) -> usize {
-        size_of::<Inner>() + self.0.body.stored_len()
+        size_of::<Inner>() + self.metadata().weight() + self.0.body.stored_len()
     }
 
     fn same_contents(&self, other: &Self) -> bool {
-        self.ptr_eq(other) || self.has_json(&other.json())
+        self.0.fingerprint == other.0.fingerprint
     }
 }
 

@@ -152,6 +152,21 @@ impl Catalog {
         Ok(found.clone())
     }
 
+    /// The same, for a name that stood for `previous`. It stays in that group for as long as the
+    /// group may hold it, since a namesake elsewhere has different objects.
+    pub(super) fn resolve_again(
+        &self,
+        name: &KindName,
+        previous: &Kind,
+    ) -> Result<Kind, Unresolved> {
+        let (group, version) = (previous.resource.group(), previous.resource.version());
+        if self.unavailable.iter().any(|silent| silent.0 == group && silent.1 == version) {
+            return Ok(previous.clone());
+        }
+        let kinds = self.within(Scope::Group(group)).cloned().collect();
+        Self { kinds, unavailable: Vec::new() }.resolve(name).or_else(|_| self.resolve(name))
+    }
+
     fn find_spelled(
         &self,
         name: &KindName,
@@ -165,6 +180,13 @@ impl Catalog {
             let abbreviated = |kind: &&Kind| kind.short_names.iter().any(|name| is_word(name));
             let found = self.within(scope).find(named);
             if let Some(kind) = found.or_else(|| self.within(scope).find(abbreviated)) {
+                // The core group outranks all others, and `pods` must not become their metrics.
+                let outranks = |(group, version): &(String, String)| {
+                    group.is_empty() && scope.has(group, version)
+                };
+                if self.unavailable.iter().any(outranks) {
+                    break;
+                }
                 return Ok(kind);
             }
         }

@@ -66,6 +66,7 @@ pub struct Discovery {
     numbers: Counter,
     wants: BTreeMap<WantId, Want>,
     catalog: Option<Catalog>,
+    /// The fetch under way, and when it began.
     fetch: Option<(Ticket, Instant)>,
     /// The earliest that the next fetch may begin, and when it will if nothing is urgent.
     not_before: Instant,
@@ -131,11 +132,14 @@ impl Discovery {
         self.wants.get(&want)?.answer.as_ref()
     }
 
-    fn fetched(&mut self, now: Instant, ticket: Ticket, catalog: Catalog) {
+    fn fetched(&mut self, now: Instant, (ticket, began): (Ticket, Instant), catalog: Catalog) {
         let changed = self.failures > 0 || self.catalog.as_ref() != Some(&catalog);
         for (&id, want) in &mut self.wants {
             if changed || want.answer.is_none() {
-                let answer = catalog.resolve(&want.name);
+                let answer = match &want.answer {
+                    Some(Ok(previous)) => catalog.resolve_again(&want.name, previous),
+                    _ => catalog.resolve(&want.name),
+                };
                 if answer.is_ok() || want.predated_by != Some(ticket) {
                     want.settle(id, answer, &mut self.outputs);
                 }
@@ -144,9 +148,12 @@ impl Discovery {
         self.catalog = Some(catalog);
         self.failures = 0;
         let awaiting = self.wants.values().any(Want::is_awaited);
+        // A slow fetch is a costly one, as on a server that must be asked about each group.
+        let awaiting_pause =
+            now.since(began).saturating_mul(10).clamp(AWAITING_PAUSE, SETTLED_PAUSE);
         self.not_before = now + MIN_PAUSE;
         self.routine_at =
-            now + self.random.jitter(if awaiting { AWAITING_PAUSE } else { SETTLED_PAUSE });
+            now + self.random.jitter(if awaiting { awaiting_pause } else { SETTLED_PAUSE });
     }
 
     fn failed(&mut self, now: Instant, cause: Failure) {
@@ -188,11 +195,9 @@ impl Machine for Discovery {
 
     fn handle(&mut self, now: Instant, input: Input) {
         let (Input::Fetched(ticket, _) | Input::Failed(ticket, _)) = input;
-        if self.fetch.take_if(|(running, _)| *running == ticket).is_none() {
-            return;
-        }
+        let Some(fetch) = self.fetch.take_if(|(running, _)| *running == ticket) else { return };
         match input {
-            Input::Fetched(_, catalog) => self.fetched(now, ticket, catalog),
+            Input::Fetched(_, catalog) => self.fetched(now, fetch, catalog),
             Input::Failed(_, cause) => self.failed(now, cause),
         }
     }
@@ -207,7 +212,7 @@ impl Machine for Discovery {
             return self.failed(now, Failure::new(FailureKind::Timeout, message));
         }
         let ticket = self.numbers.ticket();
-        self.fetch = Some((ticket, now + FETCH_TIMEOUT));
+        self.fetch = Some((ticket, now));
         self.urgent = false;
         self.outputs.push_back(Output::Fetch(ticket));
     }
@@ -218,7 +223,7 @@ impl Machine for Discovery {
 
     fn deadline(&self) -> Option<Instant> {
         match self.fetch {
-            Some((_, deadline)) => Some(deadline),
+            Some((_, began)) => Some(began + FETCH_TIMEOUT),
             None if self.wants.is_empty() => None,
             None if self.urgent => Some(self.not_before),
             None => Some(self.routine_at),

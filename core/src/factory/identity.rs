@@ -44,15 +44,15 @@ impl Identity {
         self
     }
 
-    /// Only objects that match this label selector. A blank one matches all.
+    /// Only objects that match this label selector, and any given before. A blank one matches all.
     pub fn with_labels(mut self, selector: &str) -> Self {
-        self.labels = unless_blank(selector);
+        narrow(&mut self.labels, selector);
         self
     }
 
-    /// Only objects that match this field selector. A blank one matches all.
+    /// Only objects that match this field selector, and any given before. A blank one matches all.
     pub fn with_fields(mut self, selector: &str) -> Self {
-        self.fields = unless_blank(selector);
+        narrow(&mut self.fields, selector);
         self
     }
 
@@ -94,8 +94,10 @@ impl Identity {
     }
 }
 
-fn unless_blank(selector: &str) -> Option<String> {
-    (!selector.trim().is_empty()).then(|| selector.into())
+fn narrow(selector: &mut Option<String>, more: &str) {
+    if !more.trim().is_empty() {
+        *selector = Some(selector.take().map_or(more.into(), |so_far| so_far + "," + more));
+    }
 }
 
 impl fmt::Display for Identity {

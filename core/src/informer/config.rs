@@ -37,7 +37,7 @@ impl Default for Config {
             watch_timeout: Duration::from_secs(300),
             silence_timeout: Duration::from_secs(120),
             max_objects: 1_000_000,
-            max_list_bytes: 2 << 30,
+            max_list_bytes: 1 << 30,
             resync: Duration::ZERO,
         }
     }
@@ -90,7 +90,7 @@ impl Config {
     }
 
     /// A list whose new and changed objects [weigh](crate::Object::weight) more than this is
-    /// refused. The default is 2 GiB.
+    /// refused. The default is 1 GiB.
     pub fn max_list_bytes(mut self, bytes: usize) -> Self {
         self.max_list_bytes = bytes;
         self

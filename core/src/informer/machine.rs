@@ -229,7 +229,7 @@ impl<O: Object> Informer<O> {
             (Reply::Unreadable(unreadable) | Reply::DeletedUnreadable(unreadable), key) => {
                 store.mark_unreadable(unreadable, out);
                 if key.is_none() {
-                    link.relist_after_this_watch();
+                    link.relist_soon(now);
                 }
             }
             _ => {}

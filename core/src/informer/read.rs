@@ -29,6 +29,9 @@ pub enum ReadError {
     /// The object exists.
     #[error(transparent)]
     Unreadable(#[from] Unreadable),
+    /// The informer cannot know, as the key lacks a namespace or has one that is not watched.
+    #[error("the key lacks a namespace, or has one that the informer does not watch")]
+    OutOfScope,
 }
 
 impl<O: Object> Informer<O> {
@@ -36,9 +39,13 @@ impl<O: Object> Informer<O> {
     pub fn get(&self, namespace: Option<&str>, name: &str) -> Result<Option<&O>, ReadError> {
         self.require_synced()?;
         let key = KeyRef(namespace.filter(|namespace| !namespace.is_empty()), name);
-        match self.store.unreadable.get(&key) {
-            Some(unreadable) => Err(unreadable.clone().into()),
-            None => Ok(self.store.items.get(&key).map(|item| &item.object)),
+        if let Some(unreadable) = self.store.unreadable.get(&key) {
+            return Err(unreadable.clone().into());
+        }
+        let is_namespaced = || self.store.items.keys().next().and_then(Key::namespace).is_some();
+        match self.store.items.get(&key) {
+            None if key.0.is_none() && is_namespaced() => Err(ReadError::OutOfScope),
+            item => Ok(item.map(|item| &item.object)),
         }
     }
 

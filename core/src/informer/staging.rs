@@ -26,7 +26,12 @@ impl<O: Object> Staged<O> {
         match self {
             Self::Unchanged => 0,
             Self::Changed(item) => item.object.weight(),
-            Self::Unreadable(unreadable) => unreadable.reason().len(),
+            Self::Unreadable(unreadable) => {
+                let key = unreadable
+                    .key()
+                    .map(|key| key.name().len() + key.namespace().map_or(0, str::len));
+                key.unwrap_or(0) + unreadable.reason().len()
+            }
         }
     }
 }

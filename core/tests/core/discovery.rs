@@ -138,3 +138,43 @@ fn a_fetch_that_began_before_a_name_was_wanted_cannot_call_it_unknown() {
     assert_eq!(pause, Duration::from_millis(250));
     assert!(matches!(discovery.answer(widgets), Some(Ok(_))));
 }
+
+#[test]
+fn a_name_stays_with_its_group_until_that_group_says_it_is_gone() {
+    let (mut discovery, mut now) = (Discovery::new(1), Instant::ORIGIN);
+    let want = discovery.want(now, "gateways".parse().unwrap());
+    for (served, silent, expected) in [
+        (&["a.io", "b.io"][..], None, "a.io"),
+        (&["b.io"], Some("a.io"), "a.io"),
+        (&["b.io", "a.io"], None, "a.io"),
+        (&["b.io"], None, "b.io"),
+    ] {
+        let mut catalog = Catalog::default();
+        for group in served {
+            catalog.add(Kind::new(Resource::new(*group, "v1", "Gateway", "gateways"), true));
+        }
+        silent.into_iter().for_each(|group| catalog.add_unavailable(group, "v1"));
+        let (ticket, _) = next_fetch(&mut discovery, &mut now);
+        discovery.handle(now, Input::Fetched(ticket, catalog));
+        assert_eq!(discovery.answer(want).unwrap().as_ref().unwrap().resource().group(), expected);
+    }
+}
+
+#[test]
+fn no_namesake_stands_in_for_a_silent_core_group() {
+    let mut catalog = Catalog::default();
+    catalog.add_unavailable("", "v1");
+    catalog.add(Kind::new(Resource::new("metrics.k8s.io", "v1", "PodMetrics", "pods"), true));
+    assert!(describe(&catalog, "pods").contains("no answer from"));
+    assert_eq!(describe(&catalog, "pods.metrics.k8s.io"), "pods.v1.metrics.k8s.io");
+}
+
+#[test]
+fn a_slow_fetch_is_repeated_less_often() {
+    let (mut discovery, mut now) = (Discovery::new(1), Instant::ORIGIN);
+    discovery.want(now, "gizmos".parse().unwrap());
+    let (ticket, _) = next_fetch(&mut discovery, &mut now);
+    now = now + Duration::from_secs(1);
+    discovery.handle(now, Input::Fetched(ticket, catalog()));
+    assert!((10..20).contains(&next_fetch(&mut discovery, &mut now).1.as_secs()));
+}

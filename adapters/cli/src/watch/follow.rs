@@ -1,12 +1,13 @@
 //! Following one name: to its kind, through changes to that kind's definition, and to the printer.
 
 use std::convert::Infallible;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
 use keelwatch_kube::{
-    Answers, Change, Discovery, FailureKind, Informer, Informers, Kind, KindName, Status, Stopped,
-    Subscription, Unresolved,
+    Answers, Cached, Change, Discovery, FailureKind, Informer, Informers, Kind, KindName, Status,
+    Stopped, Subscription, Unresolved,
 };
 use kube::core::DynamicObject;
 use tracing::{info, warn};
@@ -64,28 +65,36 @@ impl Session {
         informer.wait_for(check).await
     }
 
-    /// Can be cancelled without losing a change. `count` is how many objects the reader holds.
-    async fn print(
-        &self,
-        row: RowId,
-        kind: &Kind,
-        changes: &mut Subscription<DynamicObject>,
-        count: &mut usize,
-    ) -> Infallible {
+    /// Can be cancelled without losing a change.
+    async fn print(&self, row: RowId, kind: &Kind, output: &mut Output) -> Infallible {
         let resource = Arc::new(kind.resource().clone());
-        while let Some(slot) = self.printer.reserve().await
-            && let Some(change) = changes.next().await
-        {
+        loop {
+            if output.unprinted.is_none() {
+                output.unprinted = output.changes.next().await;
+            }
+            // Room is reserved only with a line in hand, or idle kinds would hold all of it.
+            let (Some(slot), Some(change)) =
+                (self.printer.reserve().await, output.unprinted.take())
+            else {
+                return std::future::pending().await;
+            };
             match change {
-                Change::Added(_) => *count += 1,
-                Change::Deleted { .. } => *count -= 1,
+                Change::Added(_) => output.count += 1,
+                Change::Deleted { .. } => output.count -= 1,
                 Change::Synced => self.board.mark_printed(row),
                 _ => {}
             }
-            slot.print(Line { resource: resource.clone(), change, count: *count });
+            slot.print(Line { resource: resource.clone(), change, count: output.count });
         }
-        std::future::pending().await
     }
+}
+
+/// One name's changes on their way to the printer.
+struct Output {
+    changes: Subscription<DynamicObject>,
+    unprinted: Option<Change<Cached<DynamicObject>>>,
+    /// How many objects the reader holds.
+    count: usize,
 }
 
 struct Follower {
@@ -98,30 +107,48 @@ struct Follower {
 impl Follower {
     /// Returns how the name stands for good, if there comes to be nothing more to do for it.
     async fn run(&mut self) -> Result<Standing, Stopped> {
+        let mut answer = self.answer().await;
+        loop {
+            let kind = match self.unclaimed_kind(answer).await {
+                Ok(kind) => kind,
+                Err(standing) => return Ok(standing),
+            };
+            match self.watch(kind).await? {
+                ControlFlow::Continue(claimed) => answer = Ok(claimed),
+                ControlFlow::Break(why) => return Ok(Standing::Refused(why)),
+            }
+        }
+    }
+
+    /// Watches until the server rejects the request, or the name comes to stand for a kind that
+    /// another name already watches.
+    async fn watch(&mut self, mut kind: Kind) -> Result<ControlFlow<String, Kind>, Stopped> {
         let (session, row) = (self.session.clone(), self.row);
-        let mut kind = match self.first_kind().await {
-            Ok(kind) => kind,
-            Err(standing) => return Ok(standing),
-        };
         let mut informer = session.informer(&kind);
-        let (mut changes, mut count) = (informer.subscribe()?, 0);
+        let mut output = Output { changes: informer.subscribe()?, unprinted: None, count: 0 };
         loop {
             session.board.set(row, Standing::Watching(kind.resource().clone(), informer.clone()));
             let next = tokio::select! {
                 biased;
-                why = session.rejection(&informer) => return Ok(Standing::Refused(why)),
+                why = session.rejection(&informer) => return Ok(ControlFlow::Break(why)),
                 next = self.next_kind(&kind, &informer) => next,
-                never = session.print(row, &kind, &mut changes, &mut count) => match never {},
+                never = session.print(row, &kind, &mut output) => match never {},
             };
             info!("{}: now served as {}", self.name, next.resource());
+            if next.resource() != kind.resource() && session.board.is_watched(next.resource()) {
+                return Ok(ControlFlow::Continue(next));
+            }
             (informer, kind) = (session.informer(&next), next);
-            changes = changes.move_to(&informer)?;
+            output.changes.move_to(&informer)?;
         }
     }
 
-    async fn first_kind(&mut self) -> Result<Kind, Standing> {
+    /// Waits until the name stands for a kind that no other name watches.
+    async fn unclaimed_kind(
+        &mut self,
+        mut answer: Result<Kind, Unresolved>,
+    ) -> Result<Kind, Standing> {
         let (session, name) = (self.session.clone(), self.name.clone());
-        let mut answer = self.answer().await;
         loop {
             match answer {
                 Ok(kind) if !session.board.is_watched(kind.resource()) => return Ok(kind),

@@ -24,9 +24,17 @@ const PROGRESS_PERIOD: Duration = Duration::from_secs(5);
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(crate) async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
-    let Arguments { once, timeout: limit, .. } = arguments;
+    let (once, limit) = (arguments.once, arguments.timeout.filter(|limit| !limit.is_zero()));
+    // With --once, success would claim that everything had synced.
+    let interrupted = |code: u8| Ok(if once { code.into() } else { ExitCode::SUCCESS });
+    let mut expiry = pin!(expiry(limit));
     let mut interruption = pin!(signals::interruption()?);
-    let client = arguments.cluster.connect().await?;
+    let client = tokio::select! {
+        biased;
+        client = arguments.cluster.connect() => client?,
+        code = &mut interruption => return interrupted(code),
+        verdict = &mut expiry => return Err(format!("{verdict} the credential plugin has not finished").into()),
+    };
     let printer = Printer::start(arguments.output)?;
     let session = Arc::new(Session {
         default_namespace: client.default_namespace().into(),
@@ -50,25 +58,27 @@ pub(crate) async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
         outcome = finished => return outcome.map(|()| ExitCode::SUCCESS),
         ended = printer.ended() => return ended.map(|()| ExitCode::SUCCESS),
         () = signals::stdout_closed() => return Ok(ExitCode::SUCCESS),
-        // With --once, success would claim that everything had synced.
-        code = &mut interruption => Ok(if once { code.into() } else { ExitCode::SUCCESS }),
-        error = timed_out(board, limit) => Err(error),
+        code = &mut interruption => interrupted(code),
+        error = timed_out(board, expiry) => Err(error),
         never = report_progress(board) => match never {},
     };
     _ = timeout(FLUSH_PATIENCE, printer.finish()).await;
     outcome
 }
 
-async fn timed_out(board: &Board, limit: Option<Duration>) -> Error {
-    if let Some(limit) = limit.filter(|limit| !limit.is_zero()) {
-        sleep(limit).await;
-        let unsynced = board.unsynced();
-        if !unsynced.is_empty() {
-            let limit = humantime::format_duration(limit);
-            return format!("not synced after {limit}:\n  {}", unsynced.join("\n  ")).into();
-        }
+/// Waits out the limit, and gives the start of the message for having missed it.
+async fn expiry(limit: Option<Duration>) -> String {
+    let Some(limit) = limit else { return std::future::pending().await };
+    sleep(limit).await;
+    format!("not synced after {}:", humantime::format_duration(limit))
+}
+
+async fn timed_out(board: &Board, expiry: impl Future<Output = String>) -> Error {
+    let verdict = expiry.await;
+    match &board.unsynced()[..] {
+        [] => std::future::pending().await,
+        unsynced => format!("{verdict}\n  {}", unsynced.join("\n  ")).into(),
     }
-    std::future::pending().await
 }
 
 async fn report_progress(board: &Board) -> std::convert::Infallible {

@@ -31,6 +31,10 @@ async fn a_kubeconfig_problem_says_what_to_fix_and_shows_no_token() {
         json!({ "contexts": contexts, "clusters": clusters, "users": [{ "name": "u", "user": user }] }).to_string()
     };
     let plugin = json!({ "exec": { "command": "/bin/sh", "args": ["-c", "echo s3cret; exit 1"] } });
+    let slow_plugin =
+        json!({ "exec": { "command": "/bin/sh", "args": ["-c", "exec /bin/sleep 5 2>&-"] } });
+    let proxy = r#""proxy-url":"socks4://me:s3cret@127.0.0.1:1","server""#;
+    let with_proxy = with_user(json!({})).replace(r#""server""#, proxy);
     for (contents, arguments, message) in [
         (None, "pods", "pass --kubeconfig FILE or set KUBECONFIG"),
         (None, "pods --kubeconfig nowhere", "cannot read the kubeconfig nowhere"),
@@ -45,7 +49,15 @@ async fn a_kubeconfig_problem_says_what_to_fix_and_shows_no_token() {
             "no current context; pass --context with one of: only",
         ),
         (Some(with_user(json!({}))), "pods --context typo", "no context \"typo\""),
-        (Some(with_user(plugin)), "pods --context only", "credential plugin"),
+        (Some(with_user(plugin)), "pods --context only", "credential plugin works"),
+        (Some(with_user(slow_plugin)), "pods --context only --timeout 1s", "has not finished"),
+        (Some(with_user(json!({ "token": "s3cret\nb" }))), "pods --context only", "a line break"),
+        (
+            Some(with_user(json!({ "token": "s3cret\n" }))),
+            "pods --context only --timeout 1s",
+            "not synced",
+        ),
+        (Some(with_proxy), "pods --context only", "must be http, https or socks5"),
     ] {
         let (mut command, path) = (watch(arguments), folder.path().join("kubeconfig"));
         if let Some(contents) = contents {

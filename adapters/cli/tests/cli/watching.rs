@@ -1,3 +1,5 @@
+use keelwatch_testbed::{Fault, Proxy};
+
 use super::*;
 
 #[tokio::test]
@@ -99,6 +101,22 @@ async fn a_kind_is_awaited_and_then_followed_through_its_whole_life() {
 }
 
 #[tokio::test]
+async fn two_names_that_come_to_mean_one_kind_print_it_once() {
+    let (admin, group) = (ControlPlane::shared().await.admin(), "twins.example.io");
+    admin.define_widgets(group).await;
+    admin.serve_widgets_at(group, &["v2", "v1"]).await;
+    let mut run =
+        Running::start(as_admin(&format!("widgets.{group} widgets.v1.{group} -o json")).await);
+    run.lines(2).await;
+    admin.serve_widgets_at(group, &["v1"]).await;
+    run.reports("now served as").await;
+    for name in ["a", "b"] {
+        admin.create_widget(group, name, json!({})).await;
+        assert_eq!(run.lines(1).await, [format!("ADDED {group}/v1 Widget {name}")]);
+    }
+}
+
+#[tokio::test]
 async fn a_timeout_names_what_has_not_synced_and_why() {
     let plane = ControlPlane::shared().await;
     let user = plane.new_user();
@@ -157,4 +175,23 @@ async fn ctrl_c_ends_it_quietly_but_never_passes_for_a_sync() {
         );
         assert_eq!(end_of(run.child, run.stderr).await, (Some(code), String::new()));
     }
+}
+
+#[tokio::test]
+async fn more_kinds_than_the_printer_has_room_for_all_sync() {
+    let proxy = Proxy::start(ControlPlane::shared().await, &User::admin()).await;
+    let resources = Value::from_iter((0..1100).map(|n| {
+        let (kind, verbs) = (json!({ "kind": format!("K{n}") }), ["list", "watch"]);
+        json!({ "resource": format!("k{n}s"), "responseKind": kind, "verbs": verbs, "categories": ["many"] })
+    }));
+    let group = json!({ "metadata": { "name": "many.io" }, "versions": [{ "version": "v1", "resources": resources }] });
+    let groups = json!({ "kind": "APIGroupDiscoveryList", "items": [group] }).to_string();
+    let metadata =
+        json!({ "resourceVersion": "1", "annotations": { "k8s.io/initial-events-end": "true" } });
+    let empty = json!({ "type": "BOOKMARK", "object": { "metadata": metadata } });
+    proxy.always("/apis/many.io", Fault::Answer(200, format!("{empty}\n")));
+    proxy.always("/apis", Fault::Answer(200, groups));
+
+    let run = finish(watch_with(proxy.kubeconfig(), "many --once -o json")).await;
+    assert_eq!((run.code, run.stdout.lines().count()), (Some(0), 1100));
 }

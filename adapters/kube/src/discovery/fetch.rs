@@ -12,7 +12,7 @@ use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
 use serde::de::DeserializeOwned;
 
 use super::documents::{Kinds, ResourceList, Root, Served};
-use crate::http::{api_path, get, read_up_to, send};
+use crate::http::{advised, api_path, get, read_up_to, send};
 use crate::{Failure, FailureKind, Kind};
 
 const MAX_DOCUMENT_BYTES: usize = 32 << 20;
@@ -61,7 +61,13 @@ impl RootDocument {
         let request = get(self.path, ACCEPT_AGGREGATED_DISCOVERY_V2);
         let request =
             self.etag.iter().fold(request, |request, tag| request.header(IF_NONE_MATCH, tag));
-        let (head, body) = send(client, request).await?.into_parts();
+        let response = send(client, request).await.map_err(|failure| match failure.kind() {
+            FailureKind::Forbidden => {
+                advised(&failure, "log in, or bind the ClusterRole system:discovery")
+            }
+            _ => failure,
+        });
+        let (head, body) = response?.into_parts();
         if head.status != StatusCode::NOT_MODIFIED || self.etag.is_none() {
             self.served = parse::<Root>(self.path, body).await?.into_served();
             self.etag = head.headers.get(ETAG).cloned();

@@ -177,12 +177,13 @@ async fn editing_a_crd_restarts_its_cache_and_loses_nothing() {
     // The cache is cold only for the first request after the server has noticed an edit.
     for edit in 0..20 {
         let (name, gate) = (format!("w{edit}"), Gate::default());
-        scene.proxy.once("watch=true", Fault::Hold(gate.clone()));
+        scene.proxy.always("watch=true", Fault::Hold(gate.clone()));
         scene.proxy.cut();
         gate.reached().await;
         scene.admin.patch(&crd, json!({ "spec": { "names": { "categories": [name] } } })).await;
         tokio::time::sleep(Duration::from_millis(200)).await;
         let answered = scene.proxy.log().len();
+        scene.proxy.heal();
         gate.open();
         eventually("the watch's answer", async || scene.proxy.log().len() > answered).await;
         scene.admin.create_widget(group, &name, json!({})).await;

@@ -168,6 +168,9 @@ async fn each_representation_has_its_own_cache() {
         informers.wait_for_sync(PATIENCE).await.unwrap();
         assert_eq!(informers.status().len(), 3);
 
+        assert_eq!(slim.get("d"), Err(ReadError::OutOfScope));
+        assert_eq!(slim.get(("elsewhere", "d")), Ok(None));
+
         let key = ("representations", "d");
         let dynamic = dynamic.get(key).unwrap().unwrap();
         assert_eq!(dynamic.types.as_ref().unwrap().kind, "ConfigMap");

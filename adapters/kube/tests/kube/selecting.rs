@@ -9,7 +9,8 @@ async fn selectors_apply_to_every_page_and_leaving_one_is_a_deletion() {
     }
     let informers = started(scene.proxy.client(), impatient().streaming(false).page_size(1));
     let select = informers.select::<ConfigMap>().namespace("selectors");
-    let maps = select.labels("tier in (web, api)").fields("metadata.name!=b").informer();
+    let maps =
+        select.labels("tier in (web, api)").fields("metadata.name!=b").labels("!absent").informer();
     let mut changes = caught_up(&maps).await;
     assert_eq!(names(&maps), ["a", "d"]);
 
@@ -39,7 +40,7 @@ async fn several_namespaces_need_permission_only_there_and_fail_separately() {
     west.admin.grant_config_maps(&user, "west", "reader").await;
     assert_eq!(next(&mut changes, 4).await, ["added a", "added b", "added c", "synced"]);
     assert_eq!(both.state().unwrap().len(), 6);
-    assert_eq!(both.get(("north", "a")), Ok(None));
+    assert_eq!(both.get(("north", "a")), Err(keelwatch_kube::ReadError::OutOfScope));
 }
 
 #[tokio::test]

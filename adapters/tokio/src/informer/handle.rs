@@ -29,10 +29,9 @@ impl Informer {
         Self { shares }
     }
 
-    /// The object of this name. `Ok(None)` means that none exists within the informer's
-    /// namespaces and selectors.
+    /// The object of this name. `Ok(None)` means that none exists that matches the selectors.
     pub fn get(&self, namespace: Option<&str>, name: &str) -> Result<Option<Object>, ReadError> {
-        let Some(at) = self.position_of(namespace) else { return Ok(None) };
+        let at = self.position_of(namespace).ok_or(ReadError::OutOfScope)?;
         Ok(self.cell(at).read().machine.get(namespace, name)?.cloned())
     }
 

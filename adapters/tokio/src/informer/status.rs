@@ -38,6 +38,16 @@ impl Status {
         matches!(self.machine.health, Health::Live { .. })
     }
 
+    /// Whether it has been shut down.
+    pub fn is_stopped(&self) -> bool {
+        self.machine.health == Health::Stopped
+    }
+
+    /// Why it has not been started, if it has not.
+    pub fn hold(&self) -> Option<Hold> {
+        self.hold
+    }
+
     /// The latest failure, while requests are failing.
     pub fn failure(&self) -> Option<&Failure> {
         match &self.machine.health {

@@ -61,20 +61,24 @@ impl Subscription {
     ///
     /// The stream finishes what was pending here. Then it gives the changes that turn these
     /// contents into the other's, as after a relist, followed by [`Change::Synced`].
-    pub fn move_to(mut self, other: &Informer) -> Result<Self, Stopped> {
-        let (mut carried, mut held) = (mem::take(&mut self.carried), Vec::new());
-        for (cell, &id) in self.informer.cells().zip(&self.ids) {
-            if let Some(handover) = cell.update(|state, _| state.machine.hand_over(id)) {
-                carried.extend(handover.undelivered);
+    /// If the other has stopped, the stream ends after what was pending.
+    pub fn move_to(&mut self, other: &Informer) -> Result<(), Stopped> {
+        let mut held = Vec::new();
+        for (cell, id) in self.informer.cells().zip(mem::take(&mut self.ids)) {
+            let (handover, _waker) =
+                cell.update(|state, _| (state.machine.hand_over(id), state.wakers.remove(&id)));
+            if let Some(handover) = handover {
+                self.carried.extend(handover.undelivered);
                 held.extend(handover.held);
             }
         }
-        carried.retain(|change| !matches!(change, Change::Synced));
+        self.carried.retain(|change| !matches!(change, Change::Synced));
 
-        let mut moved = Self::new(other.clone(), self.resync, held)?;
-        carried.append(&mut moved.carried);
-        moved.carried = carried;
-        Ok(moved)
+        let moved = Self::new(other.clone(), self.resync, held)?;
+        let mut earlier = mem::take(&mut mem::replace(self, moved).carried);
+        earlier.append(&mut self.carried);
+        self.carried = earlier;
+        Ok(())
     }
 
     fn poll_cell(&self, at: usize, cx: &Context<'_>) -> Poll<Option<Change<Object>>> {

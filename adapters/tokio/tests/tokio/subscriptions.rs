@@ -35,9 +35,9 @@ async fn moving_to_other_namespaces_reports_only_the_difference() {
     let mut changes = within(&["east", "north"]).subscribe(None).unwrap();
     assert_eq!(drain(&mut changes).await, ["added east/a@1", "added north/a@2", "synced"]);
 
-    let mut changes = changes.move_to(&within(&["north", "west"])).unwrap();
+    changes.move_to(&within(&["north", "west"])).unwrap();
     assert_eq!(drain(&mut changes).await, ["deleted east/a@1", "added west/a@3", "synced"]);
-    let mut changes = changes.move_to(&within(&[])).unwrap();
+    changes.move_to(&within(&[])).unwrap();
     assert_eq!(drain(&mut changes).await, ["deleted north/a@2", "deleted west/a@3", "synced"]);
 }
 

@@ -38,8 +38,9 @@ struct Cause {
 /// ```
 pub fn failure_from_response(code: u16, retry_after: Option<&str>, body: &[u8]) -> Failure {
     let mut status: Status = serde_json::from_slice(body).unwrap_or_default();
-    status.message.get_or_insert_with(|| describe(body));
-    let failure = classify(code, status);
+    let from_api_server = status.message.is_some();
+    status.message.get_or_insert_with(|| describe(code, body));
+    let failure = classify(code, status, from_api_server);
     match retry_after.and_then(|seconds| seconds.trim().parse().ok()) {
         Some(seconds) => failure.with_retry_after(Duration::from_secs(seconds)),
         None => failure,
@@ -49,12 +50,12 @@ pub fn failure_from_response(code: u16, retry_after: Option<&str>, body: &[u8]) 
 /// The meaning of the object of an `ERROR` event.
 pub(super) fn failure_from_event(json: &[u8]) -> Failure {
     match serde_json::from_slice::<Status>(json) {
-        Ok(status) => classify(status.code.unwrap_or(500), status),
+        Ok(status) => classify(status.code.unwrap_or(500), status, true),
         Err(_) => malformed("an ERROR event is unreadable"),
     }
 }
 
-fn classify(code: u16, status: Status) -> Failure {
+fn classify(code: u16, status: Status, from_api_server: bool) -> Failure {
     let message = status.message.unwrap_or_default();
     let details = status.details.unwrap_or_default();
     let mentions = |words: &[&str]| words.iter().any(|word| message.contains(word));
@@ -72,8 +73,8 @@ fn classify(code: u16, status: Status) -> Failure {
         408 => FailureKind::Timeout,
         410 => FailureKind::Expired,
         429 => FailureKind::Throttled,
-        400..500 => FailureKind::Rejected,
-        500.. => FailureKind::Server,
+        400 | 405 | 422 if from_api_server => FailureKind::Rejected,
+        400.. => FailureKind::Server,
         _ => FailureKind::Malformed,
     };
     let failure = Failure::new(kind, format!("{} (HTTP {code})", without_credentials(&message)));
@@ -84,11 +85,12 @@ fn classify(code: u16, status: Status) -> Failure {
 }
 
 /// Only plain text is quoted. Anything else is long, and may hold an object's contents.
-fn describe(body: &[u8]) -> String {
+fn describe(code: u16, body: &[u8]) -> String {
     match body.trim_ascii_start() {
         [] => "no explanation".into(),
         [b'<', ..] => "a web page, so probably from a proxy rather than the API server".into(),
         [b'{' | b'[', ..] => "JSON that is not a Status".into(),
+        _ if matches!(code, 401 | 407) => "the credentials were refused".into(),
         text => {
             let first_line = text.iter().take_while(|&&byte| byte != b'\n').take(200);
             String::from_utf8_lossy(&first_line.copied().collect::<Vec<_>>()).trim_end().into()
@@ -98,6 +100,8 @@ fn describe(body: &[u8]) -> String {
 
 /// Some gateways quote the `Authorization` header that they refused.
 fn without_credentials(message: &str) -> &str {
-    const SCHEME: &str = "Bearer";
-    message.find(SCHEME).map_or(message, |at| &message[..at + SCHEME.len()])
+    let lower_case = message.to_ascii_lowercase();
+    let after = |word: &str| lower_case.find(word).map(|at| at + word.len());
+    let ends = ["bearer ", "basic ", "authorization:"].into_iter().filter_map(after);
+    ends.min().map_or(message, |end| message[..end].trim_end())
 }

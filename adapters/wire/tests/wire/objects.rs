@@ -58,7 +58,7 @@ fn only_large_stores_of_bodies_that_shrink_are_packed() {
     };
     let alike = |n| noise(1, 4000) + &noise(n, 40);
     assert!(weight_of(50, &alike) > 50 * 4000);
-    assert!(weight_of(1000, &alike) < 1000 * 700);
+    assert!(weight_of(1000, &alike) < 1000 * 800);
     assert!(weight_of(1000, &|n| noise(n, 4000)) > 990 * 4000);
 }
 
@@ -130,4 +130,10 @@ fn a_transform_may_change_anything_but_identity() {
         let error = transformed(transform, &json).unwrap_err().to_string();
         assert!(error.starts_with("cannot read ns/a") && error.contains(reason), "{error}");
     }
+}
+
+#[test]
+fn metadata_counts_towards_the_weight_however_well_it_packs() {
+    let json = json!({ "metadata": { "name": "a", "finalizers": ["f".repeat(500_000)] } });
+    assert!(ingest(&mut ingester(&Config::default()), json).unwrap().weight() > 500_000);
 }

@@ -144,6 +144,8 @@ fn refusals_are_classified_by_status_first() {
         (500, says("storage feature RequestWatchProgress is disabled"), StreamingUnsupported),
         (504, too_large.to_string(), Rewound),
         (504, says("timed out"), Server),
+        (400, "<html>".into(), Server),
+        (421, says("misdirected"), Server),
         (401, String::new(), Unauthorized),
         (403, json!({ "code": 200 }).to_string(), Forbidden),
         (404, "404 page not found\n".into(), NotFound),
@@ -172,10 +174,14 @@ fn retry_after_is_heeded_within_reason() {
 #[test]
 fn a_refusal_cannot_leak_credentials_or_steer_a_terminal() {
     for (body, message) in [
-        ("refused Bearer s3cret", "refused Bearer (HTTP 502)"),
+        ("refused bearer s3cret", "refused bearer (HTTP 502)"),
+        ("Authorization: Token s3cret", "Authorization: (HTTP 502)"),
         (r#"{"data":{"token":"s3cret"}}"#, "JSON that is not a Status (HTTP 502)"),
         (r#"{"message":"a\u001b[2J\nb"}"#, r"a\u{1b}[2J\nb (HTTP 502)"),
     ] {
         assert_eq!(failure_from_response(502, None, body.as_bytes()).message(), message);
     }
+    assert!(
+        !failure_from_response(401, None, b"unknown token s3cret").message().contains("s3cret")
+    );
 }

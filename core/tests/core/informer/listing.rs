@@ -167,3 +167,12 @@ fn a_list_without_a_version_is_not_stored() {
     assert_eq!(rig.last_failure().kind(), FailureKind::Malformed);
     assert_eq!(rig.stored(), [thing("old", 1)]);
 }
+
+#[test]
+fn a_rejected_stream_is_no_failure_until_pages_are_rejected_too() {
+    let mut rig = Rig::new(Config::default());
+    rig.fail(FailureKind::Rejected);
+    assert_eq!((rig.last_request(), &rig.notices[..]), ("list", &[][..]));
+    rig.fail(FailureKind::Rejected);
+    assert_eq!(rig.last_failure().kind(), FailureKind::Rejected);
+}

@@ -132,9 +132,9 @@ fn versions_that_are_not_numbers_are_followed_in_arrival_order() {
 #[test]
 fn a_watch_that_keeps_choking_is_replaced_by_a_list() {
     let mut rig = Rig::synced(&[]);
-    for _ in 0..3 {
+    for kind in [FailureKind::Server, FailureKind::Rejected, FailureKind::Malformed] {
         rig.reply(Reply::Opened);
-        rig.fail(FailureKind::Server);
+        rig.fail(kind);
         rig.timeout();
         rig.page(&[], 10, None);
     }
@@ -209,4 +209,16 @@ fn the_longest_durations_do_not_overflow() {
     let mut rig = Rig::new(config.backoff(backoff));
     rig.fail(FailureKind::Connection);
     assert_eq!(rig.timeout(), Duration::MAX);
+}
+
+#[test]
+fn watches_that_advance_and_close_at_once_are_paced() {
+    let mut rig = Rig::synced(&[]);
+    for version in 11..100 {
+        rig.reply(Reply::Bookmark(version.to_string()));
+        rig.reply(Reply::Closed);
+    }
+    assert_eq!(rig.requests, ["watch 11"]);
+    assert_eq!(rig.timeout(), Duration::from_millis(250));
+    assert_eq!(rig.last_request(), "watch 12");
 }

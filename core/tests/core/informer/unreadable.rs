@@ -67,8 +67,8 @@ fn a_nameless_event_lets_others_through_and_is_made_good_by_a_list() {
     rig.reply(Reply::DeletedUnreadable(nameless()));
     rig.put(thing("b", 12));
     assert_eq!(rig.stored(), [thing("a", 1), thing("b", 12)]);
-    rig.reply(Reply::Closed);
-    assert_eq!(rig.requests, ["list"]);
+    assert_eq!(rig.timeout(), Duration::from_secs(5));
+    assert_eq!(rig.requests, ["cancel", "list"]);
 }
 
 #[test]

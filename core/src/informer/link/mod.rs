@@ -2,26 +2,26 @@
 //!
 //! It deals only in versions. What becomes of the objects is the store's business.
 
+mod failures;
+mod requests;
+
 use alloc::borrow::ToOwned;
 use alloc::format;
 use alloc::string::String;
-use core::mem;
 use core::time::Duration;
 
 use super::protocol::Outbox;
-use super::{Activity, Config, Health, ListRequest, Notice, Output, WatchRequest};
+use super::{Activity, Config, Health, Output};
 use crate::random::Random;
 use crate::time::earliest;
 use crate::{Failure, FailureKind, Instant, Ticket};
 
-/// Being live for this long makes earlier failures irrelevant.
-const HEALTHY_AFTER: Duration = Duration::from_secs(120);
 /// A server refuses some watches just after accepting them, so opening alone proves nothing.
 const WATCH_SETTLES_AFTER: Duration = Duration::from_secs(1);
-/// How long a watch may outlast the timeout that the server was given.
-const WATCH_GRACE: Duration = Duration::from_secs(30);
-/// Watches that choke at the same version this often will never get past it.
-const CHOKED_WATCHES_BEFORE_RELIST: u32 = 3;
+/// A server that closes every watch after one event gets at most one request in this time.
+const RESUME_INTERVAL: Duration = Duration::from_millis(250);
+/// How long a watch goes on after a change that only a list can make good.
+const RELIST_DELAY: Duration = Duration::from_secs(5);
 const FAILED_STREAMS_BEFORE_PAGING: u32 = 2;
 
 #[derive(Debug)]
@@ -39,6 +39,7 @@ pub(super) struct Link {
     failed_streams: u32,
     /// Whether time has passed since the last list, so that another at once is no hot loop.
     rested: bool,
+    next_resume_at: Instant,
 }
 
 /// What must come next, in increasing order of distrust in the cursor.
@@ -105,6 +106,7 @@ impl Link {
             choked_watches: 0,
             failed_streams: 0,
             rested: false,
+            next_resume_at: Instant::ORIGIN,
         }
     }
 
@@ -281,8 +283,11 @@ impl Link {
     }
 
     /// A change could not be applied, so only a list can make the store right again.
-    pub(super) fn relist_after_this_watch(&mut self) {
+    pub(super) fn relist_soon(&mut self, now: Instant) {
         self.require(Need::List);
+        if let State::Requesting(flight) = &mut self.state {
+            flight.overdue_at = earliest([flight.overdue_at, Some(now + RELIST_DELAY)]);
+        }
     }
 
     /// Returns true if this was the last page, so that the list must be stored.
@@ -360,7 +365,7 @@ impl Link {
                     // A watch from a version that the server has yet to reach is silent too.
                     self.require(Need::Probe);
                 }
-                return self.proceed(now, out);
+                return self.resume(now, out);
             }
             Request::Watch { .. } => "the server closed the watch at once",
             _ => "the server closed the connection before the list was complete",
@@ -368,62 +373,13 @@ impl Link {
         self.fail(now, Failure::new(FailureKind::Connection, message), out);
     }
 
-    /// Gives up on a request that is still running.
-    pub(super) fn abandon<O>(&mut self, now: Instant, failure: Failure, out: &mut Outbox<O>) {
-        self.cancel(out);
-        self.fail(now, failure, out);
-    }
-
-    pub(super) fn fail<O>(&mut self, now: Instant, failure: Failure, out: &mut Outbox<O>) {
-        let State::Requesting(flight) = mem::replace(&mut self.state, State::Idle) else { return };
-        let kind = failure.kind();
-        if matches!(flight.request, Request::Stream) && kind == FailureKind::StreamingUnsupported {
-            self.config.streaming = false;
-            out.notice(Notice::StreamingUnsupported);
+    fn resume<O>(&mut self, now: Instant, out: &mut Outbox<O>) {
+        let until = self.next_resume_at.max(now);
+        self.next_resume_at = until + RESUME_INTERVAL;
+        if until == now {
             return self.proceed(now, out);
         }
-        if self.health.live_for(now) >= HEALTHY_AFTER {
-            self.failures = 0;
-            self.rested = true;
-        }
-
-        let lost_history = matches!(kind, FailureKind::Expired | FailureKind::Rewound);
-        let following = matches!(flight.request, Request::Watch { .. } | Request::Probe);
-        // The server is answering and has said what to do, so waiting would help nobody.
-        if lost_history && following && self.rested && failure.retry_after().is_none() {
-            self.health.mark_stale(now, failure, Duration::ZERO, out);
-            self.require(Need::List);
-            return self.proceed(now, out);
-        }
-
-        // A kind that comes back after a 404 may have nothing to do with the one that left.
-        let relist = lost_history || kind == FailureKind::NotFound;
-        self.require(if relist { Need::List } else { Need::Probe });
-        let resume = self.learn_from(flight, kind);
-        let floor = failure.retry_after().unwrap_or_default();
-        let delay = self.config.backoff.delay(self.failures, &mut self.random).max(floor);
-        self.failures = self.failures.saturating_add(1);
-        self.state = State::BackingOff { until: now + delay, not_before: now + floor, resume };
-        self.health.mark_stale(now, failure, delay, out);
-    }
-
-    /// Notes what a failure says about the next attempt. Returns a page to ask for again.
-    fn learn_from(&mut self, flight: Flight, kind: FailureKind) -> Option<Paging> {
-        use FailureKind::{Connection, Malformed, OverLimit, Server, Throttled};
-        match (flight.request, kind) {
-            (Request::Page(paging), Throttled) if paging.token.is_some() => return Some(paging),
-            (Request::Stream, Throttled) => {}
-            (Request::Stream, Connection) if flight.opened_at.is_none() => {}
-            (Request::Stream, _) => self.failed_streams = self.failed_streams.saturating_add(1),
-            (Request::Watch { .. }, Server | Malformed | OverLimit) => {
-                self.choked_watches += 1;
-                if self.choked_watches >= CHOKED_WATCHES_BEFORE_RELIST {
-                    self.require(Need::List);
-                }
-            }
-            _ => {}
-        }
-        None
+        self.state = State::BackingOff { until, not_before: until, resume: None };
     }
 
     fn require(&mut self, need: Need) {
@@ -453,54 +409,6 @@ impl Link {
             let message = format!("it is at version {version}, but had reached {cursor}");
             Failure::new(FailureKind::Rewound, message)
         })
-    }
-
-    fn proceed<O>(&mut self, now: Instant, out: &mut Outbox<O>) {
-        match self.need {
-            Need::Watch => self.request_watch(now, self.cursor.clone(), out),
-            Need::Probe => {
-                let ticket = self.launch(now, Request::Probe, None, out);
-                out.push(Output::Probe { ticket, request: ListRequest { limit: 1, token: None } });
-            }
-            Need::List => {
-                self.lists_begun += 1;
-                if self.config.streaming && self.failed_streams < FAILED_STREAMS_BEFORE_PAGING {
-                    self.request_watch(now, None, out);
-                } else {
-                    self.request_page(now, Paging::default(), out);
-                }
-            }
-        }
-    }
-
-    fn request_page<O>(&mut self, now: Instant, paging: Paging, out: &mut Outbox<O>) {
-        let request = ListRequest { limit: self.config.page_size, token: paging.token.clone() };
-        let ticket = self.launch(now, Request::Page(paging), None, out);
-        out.push(Output::List { ticket, request });
-    }
-
-    fn request_watch<O>(&mut self, now: Instant, after: Option<String>, out: &mut Outbox<O>) {
-        let timeout = Duration::from_secs(self.random.jitter(self.config.watch_timeout).as_secs());
-        let request = match after {
-            Some(_) => Request::Watch { advanced: false },
-            None => Request::Stream,
-        };
-        let ticket = self.launch(now, request, Some(now + timeout + WATCH_GRACE), out);
-        out.push(Output::Watch { ticket, request: WatchRequest { after, timeout } });
-    }
-
-    fn launch<O>(
-        &mut self,
-        now: Instant,
-        request: Request,
-        overdue_at: Option<Instant>,
-        out: &mut Outbox<O>,
-    ) -> Ticket {
-        let ticket = out.tickets.ticket();
-        let quiet_until = now + self.config.response_timeout;
-        self.state =
-            State::Requesting(Flight { ticket, quiet_until, overdue_at, opened_at: None, request });
-        ticket
     }
 }
 

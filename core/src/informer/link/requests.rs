@@ -1,0 +1,62 @@
+//! Making the request that is needed next.
+
+use alloc::string::String;
+use core::time::Duration;
+
+use super::{FAILED_STREAMS_BEFORE_PAGING, Flight, Link, Need, Paging, Request, State};
+use crate::informer::protocol::Outbox;
+use crate::informer::{ListRequest, Output, WatchRequest};
+use crate::{Instant, Ticket};
+
+/// How long a watch may outlast the timeout that the server was given.
+const WATCH_GRACE: Duration = Duration::from_secs(30);
+
+impl Link {
+    pub(super) fn proceed<O>(&mut self, now: Instant, out: &mut Outbox<O>) {
+        match self.need {
+            Need::Watch => self.request_watch(now, self.cursor.clone(), out),
+            Need::Probe => {
+                let ticket = self.launch(now, Request::Probe, None, out);
+                out.push(Output::Probe { ticket, request: ListRequest { limit: 1, token: None } });
+            }
+            Need::List => {
+                self.lists_begun += 1;
+                if self.config.streaming && self.failed_streams < FAILED_STREAMS_BEFORE_PAGING {
+                    self.request_watch(now, None, out);
+                } else {
+                    self.request_page(now, Paging::default(), out);
+                }
+            }
+        }
+    }
+
+    pub(super) fn request_page<O>(&mut self, now: Instant, paging: Paging, out: &mut Outbox<O>) {
+        let request = ListRequest { limit: self.config.page_size, token: paging.token.clone() };
+        let ticket = self.launch(now, Request::Page(paging), None, out);
+        out.push(Output::List { ticket, request });
+    }
+
+    fn request_watch<O>(&mut self, now: Instant, after: Option<String>, out: &mut Outbox<O>) {
+        let timeout = Duration::from_secs(self.random.jitter(self.config.watch_timeout).as_secs());
+        let request = match after {
+            Some(_) => Request::Watch { advanced: false },
+            None => Request::Stream,
+        };
+        let ticket = self.launch(now, request, Some(now + timeout + WATCH_GRACE), out);
+        out.push(Output::Watch { ticket, request: WatchRequest { after, timeout } });
+    }
+
+    fn launch<O>(
+        &mut self,
+        now: Instant,
+        request: Request,
+        overdue_at: Option<Instant>,
+        out: &mut Outbox<O>,
+    ) -> Ticket {
+        let ticket = out.tickets.ticket();
+        let quiet_until = now + self.config.response_timeout;
+        self.state =
+            State::Requesting(Flight { ticket, quiet_until, overdue_at, opened_at: None, request });
+        ticket
+    }
+}
