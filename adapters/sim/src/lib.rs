@@ -1,0 +1,1 @@
+//! An in-process Kubernetes API server with seeded faults.
