@@ -67,6 +67,8 @@ pub enum FailureKind {
     Forbidden,
     /// The resource is not served (404).
     NotFound,
+    /// Someone else wrote first (409).
+    Conflict,
     /// The server no longer holds the history that was asked for (410).
     Expired,
     /// The server asks for fewer requests (429).
@@ -92,6 +94,7 @@ impl FailureKind {
             Self::Unauthorized => "unauthorized",
             Self::Forbidden => "forbidden",
             Self::NotFound => "not found",
+            Self::Conflict => "conflict",
             Self::Expired => "history expired",
             Self::Throttled => "throttled",
             Self::Server => "server error",

@@ -8,6 +8,8 @@
 //! | [`informer`] | when to list, watch and relist; what is cached; what each subscriber is told |
 //! | [`factory`] | which informers are shared, where they read from, when they start and stop |
 //! | [`discovery`] | which resource a name stands for, and when to ask the server again |
+//! | [`queue`] | which key to work on next, and when to try it again |
+//! | [`lease`] | when to take, renew and give up a Lease, and when work must stop |
 //!
 //! Each implements [`Machine`], which shows the loop that drives it.
 //!
@@ -25,6 +27,8 @@ extern crate alloc;
 pub mod discovery;
 pub mod factory;
 pub mod informer;
+pub mod lease;
+pub mod queue;
 
 mod backoff;
 mod collections;

@@ -7,6 +7,8 @@
 pub mod discovery;
 pub mod factory;
 pub mod informer;
+pub mod lease;
+pub mod queue;
 
 mod thing;
 

@@ -2,6 +2,7 @@ use alloc::format;
 use alloc::vec::Vec;
 use core::time::Duration;
 
+use super::barriers::Barriers;
 use super::link::{Link, Role};
 use super::protocol::Outbox;
 use super::store::{Audience, Store};
@@ -12,7 +13,7 @@ use super::{
 use crate::collections::Hasher;
 use crate::machine::ensure;
 use crate::time::earliest;
-use crate::{BrokenInvariant, Failure, FailureKind, Instant, Machine, Object, Stopped};
+use crate::{BrokenInvariant, Failure, FailureKind, Instant, Machine, Object, Stopped, Ticket};
 
 /// A cache of one resource, with indexes and subscribers. The [module](super) has an example.
 #[derive(Debug)]
@@ -20,6 +21,7 @@ pub struct Informer<O> {
     link: Link,
     pub(super) store: Store<O>,
     subscribers: Subscribers<O>,
+    barriers: Barriers,
     out: Outbox<O>,
     synced: bool,
     /// The list that the store's staging area belongs to.
@@ -35,6 +37,7 @@ impl<O: Object> Informer<O> {
             link: Link::new(config, seed),
             store: Store::new(hasher.clone()),
             subscribers: Subscribers::new(hasher),
+            barriers: Barriers::default(),
             out: Outbox::new(),
             synced: false,
             staged_list: None,
@@ -52,7 +55,7 @@ impl<O: Object> Informer<O> {
     pub fn stop(&mut self) {
         self.link.stop(&mut self.out);
         self.subscribers.cancel_resyncs();
-        self.discard_abandoned_list();
+        self.settle(Instant::ORIGIN);
     }
 
     /// Cuts a backoff short, because the cause is known to be gone. `Retry-After` still holds.
@@ -115,6 +118,21 @@ impl<O: Object> Informer<O> {
     /// Removes an index.
     pub fn remove_index(&mut self, index: IndexId) {
         self.store.remove_index(index);
+    }
+
+    /// Asks for an [`Output::Reached`] once the store is at least as new as `version`, which a
+    /// write of this resource returned.
+    ///
+    /// A write that this informer cannot see is given up on after five live minutes. A version
+    /// that is not a number has no order, and is reached at once. So is any, after a stop.
+    pub fn await_version(&mut self, now: Instant, version: &str) -> Ticket {
+        let ticket = self.out.tickets.ticket();
+        match version.parse() {
+            Ok(version) => self.barriers.add(now, ticket, version),
+            Err(_) => self.out.push(Output::Reached(ticket)),
+        }
+        self.settle(now);
+        ticket
     }
 
     /// Whether a whole list has ever been stored. This never reverts.
@@ -242,6 +260,7 @@ impl<O: Object> Informer<O> {
     /// Derives what else must happen from the state that an input left behind.
     fn settle(&mut self, now: Instant) {
         self.discard_abandoned_list();
+        self.barriers.lift_due(now, self.link.cursor(), self.link.health(), &mut self.out);
         if self.require_running().is_ok() {
             self.store.request_backfills(now, &mut self.out);
         }
@@ -292,6 +311,7 @@ impl<O: Object> Machine for Informer<O> {
             self.link.deadline(),
             self.subscribers.deadline(),
             self.store.backfill_deadline(),
+            self.barriers.deadline(self.health()),
         ])
     }
 

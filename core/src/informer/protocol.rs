@@ -107,6 +107,8 @@ pub enum Output<O> {
     },
     /// A subscriber that had run dry has changes to [poll](super::Informer::poll_change).
     Wake(SubscriberId),
+    /// The store has [reached](super::Informer::await_version) the version awaited with this ticket.
+    Reached(Ticket),
     /// Something worth logging, after which the [status](super::Informer::status) may differ.
     Notice(Notice),
 }

@@ -77,6 +77,16 @@ impl<O: Object> Informer<O> {
         if index.backlog.is_empty() { Ok(()) } else { Err(NotReady::Indexing) }
     }
 
+    /// Whether it has synced, and every index has caught up.
+    pub fn is_ready(&self) -> bool {
+        self.is_synced() && self.store.indexes.values().all(|index| index.backlog.is_empty())
+    }
+
+    /// How many objects are stored.
+    pub fn count(&self) -> usize {
+        self.store.items.len()
+    }
+
     /// The last readable state of `key`, even before the first sync or if a later one was
     /// unreadable. An adapter can offer this handle again in place of an equal object.
     pub fn last_known(&self, key: &Key) -> Option<&O> {

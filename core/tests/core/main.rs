@@ -3,4 +3,6 @@
 mod discovery;
 mod factory;
 mod informer;
+mod lease;
 mod properties;
+mod queue;

@@ -1,6 +1,6 @@
 //! Each `run` checks safety, convergence and quiet. Running it twice checks determinism.
 
-use keelwatch_models::{discovery, factory, informer};
+use keelwatch_models::{discovery, factory, informer, lease, queue};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::FileFailurePersistence;
@@ -63,6 +63,32 @@ fn discovery_op() -> impl Strategy<Value = discovery::Op> {
     ]
 }
 
+fn queue_op() -> impl Strategy<Value = queue::Op> {
+    use queue::Op::*;
+    prop_oneof![
+        40 => any::<(u8, bool)>().prop_map(|(key, live)| Add(key, live)),
+        30 => any::<(u8, u8)>().prop_map(|(run, how)| Finish(run, how)),
+        30 => Just(Poll),
+        15 => any::<u8>().prop_map(Wait),
+        5 => any::<u8>().prop_map(Hold),
+        5 => any::<u8>().prop_map(Release),
+        5 => any::<bool>().prop_map(Pause),
+    ]
+}
+
+fn lease_op() -> impl Strategy<Value = lease::Op> {
+    use lease::Op::*;
+    prop_oneof![
+        30 => any::<u8>().prop_map(Apply),
+        30 => any::<u8>().prop_map(Deliver),
+        20 => any::<u8>().prop_map(Settle),
+        4 => any::<u8>().prop_map(Fail),
+        25 => any::<u8>().prop_map(Wait),
+        2 => any::<u8>().prop_map(Crash),
+        2 => any::<u8>().prop_map(Release),
+    ]
+}
+
 proptest! {
     #![proptest_config(config())]
 
@@ -79,6 +105,16 @@ proptest! {
     #[test]
     fn a_factory_runs_exactly_what_is_wanted(gated: bool, ops in vec(factory_op(), 0..60)) {
         prop_assert_eq!(factory::run(gated, &ops), factory::run(gated, &ops));
+    }
+
+    #[test]
+    fn a_queue_runs_every_key_after_its_last_add(seed: u64, ops in vec(queue_op(), 0..150)) {
+        prop_assert_eq!(queue::run(seed, &ops), queue::run(seed, &ops));
+    }
+
+    #[test]
+    fn a_lease_never_has_two_leaders(seed: u64, ops in vec(lease_op(), 0..300)) {
+        prop_assert_eq!(lease::run(seed, &ops), lease::run(seed, &ops));
     }
 
     #[test]

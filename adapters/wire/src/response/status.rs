@@ -71,6 +71,7 @@ fn classify(code: u16, status: Status, from_api_server: bool) -> Failure {
         403 => FailureKind::Forbidden,
         404 => FailureKind::NotFound,
         408 => FailureKind::Timeout,
+        409 => FailureKind::Conflict,
         410 => FailureKind::Expired,
         429 => FailureKind::Throttled,
         400 | 405 | 422 if from_api_server => FailureKind::Rejected,

@@ -222,3 +222,23 @@ fn watches_that_advance_and_close_at_once_are_paced() {
     assert_eq!(rig.timeout(), Duration::from_millis(250));
     assert_eq!(rig.last_request(), "watch 12");
 }
+
+#[test]
+fn a_write_is_reached_with_its_event_or_after_five_live_minutes() {
+    let mut rig = Rig::synced(&[]);
+    let [old, opaque, next, unseen] =
+        ["10", "abc", "11", "99"].map(|version| rig.informer.await_version(rig.now, version));
+    rig.drain();
+    assert_eq!(std::mem::take(&mut rig.others), [Output::Reached(old), Output::Reached(opaque)]);
+
+    rig.fail(FailureKind::Connection);
+    rig.wait(600);
+    rig.page(&[], 11, None);
+    assert_eq!(rig.others, []);
+    rig.put(thing("a", 11));
+    assert_eq!(std::mem::take(&mut rig.others), [Output::Reached(next)]);
+    rig.wait(299);
+    assert_eq!(rig.others, []);
+    rig.wait(1);
+    assert_eq!(rig.others, [Output::Reached(unseen)]);
+}

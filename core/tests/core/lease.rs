@@ -1,0 +1,155 @@
+use std::iter;
+use std::time::Duration;
+
+use keelwatch_core::lease::{Config, Input, Lease, Output, Record, Write};
+use keelwatch_core::{Instant, Machine};
+
+/// A candidate called `me`, and a server that answers it at once while it is reachable.
+struct Rig {
+    lease: Lease,
+    now: Instant,
+    stored: Option<Record>,
+    reachable: bool,
+    writes: Vec<Write>,
+    /// Each gain and loss of leadership, with its time in seconds.
+    events: Vec<(Output, u64)>,
+}
+
+fn held_by(holder: &str, version: &str, seconds: u64) -> Option<Record> {
+    Some(Record::new(version, Some(holder), Duration::from_secs(seconds), 4))
+}
+
+impl Rig {
+    fn new(stored: Option<Record>) -> Self {
+        let lease = Lease::new("me", Config::default(), 1);
+        Self {
+            lease,
+            now: Instant::ORIGIN,
+            stored,
+            reachable: true,
+            writes: vec![],
+            events: vec![],
+        }
+    }
+
+    fn run_until(&mut self, second: u64) {
+        let end = Instant::ORIGIN + Duration::from_secs(second);
+        loop {
+            for output in iter::from_fn(|| self.lease.poll_output()).collect::<Vec<_>>() {
+                self.perform(output);
+            }
+            match (self.lease.poll_output(), self.lease.deadline()) {
+                (Some(output), _) => self.perform(output),
+                (None, Some(deadline)) if deadline <= end => {
+                    self.now = self.now.max(deadline);
+                    self.lease.handle_timeout(self.now);
+                }
+                (None, _) => return self.now = end,
+            }
+        }
+    }
+
+    fn perform(&mut self, output: Output) {
+        let ticket = match output {
+            Output::Read(ticket) if self.reachable => ticket,
+            Output::Write(ticket, write) if self.reachable => {
+                let version = format!("w{}", self.writes.len());
+                self.stored = Some(Record::new(
+                    &version,
+                    write.holder(),
+                    write.duration(),
+                    write.transitions(),
+                ));
+                self.writes.push(write);
+                ticket
+            }
+            Output::Acquired | Output::Lost | Output::Finished => {
+                return self.events.push((output, self.now.since(Instant::ORIGIN).as_secs()));
+            }
+            _ => return,
+        };
+        let answer =
+            self.stored.clone().map_or(Input::Absent(ticket), |it| Input::Stored(ticket, it));
+        self.lease.handle(self.now, answer);
+    }
+}
+
+#[test]
+fn anothers_lease_is_taken_after_its_own_duration_unchanged() {
+    let mut rig = Rig::new(held_by("other", "1", 40));
+    rig.run_until(45);
+    assert_eq!(rig.events, [(Output::Acquired, 40)]);
+    let summary = |write: &Write| {
+        (write.replaces().map(str::to_owned), write.transitions(), write.changes_hands())
+    };
+    assert_eq!(summary(&rig.writes[0]), (Some("1".into()), 5, true));
+    assert_eq!(summary(&rig.writes[1]), (Some("w0".into()), 5, false));
+}
+
+#[test]
+fn a_lease_that_is_renewed_is_never_taken_and_a_released_one_is_at_once() {
+    let mut rig = Rig::new(None);
+    for second in (10..100).step_by(10) {
+        rig.stored = held_by("other", &second.to_string(), 15);
+        rig.run_until(second);
+    }
+    assert_eq!(rig.writes, []);
+    rig.stored = held_by("", "released", 1);
+    rig.run_until(94);
+    assert!(rig.lease.term(rig.now).is_some());
+}
+
+#[test]
+fn a_deleted_lease_has_to_run_out_too() {
+    let mut rig = Rig::new(held_by("other", "1", 15));
+    rig.run_until(1);
+    rig.stored = None;
+    rig.run_until(16);
+    assert_eq!(rig.events, []);
+    rig.run_until(20);
+    assert_eq!(rig.writes[0].replaces(), None);
+}
+
+#[test]
+fn a_leader_that_is_cut_off_steps_down_in_time_and_can_lead_again() {
+    let mut rig = Rig::new(None);
+    rig.run_until(5);
+    rig.reachable = false;
+    assert_eq!(rig.lease.term(Instant::ORIGIN + Duration::from_secs(14)), None);
+    rig.run_until(60);
+    assert_eq!(rig.events, [(Output::Acquired, 0), (Output::Lost, 14)]);
+    rig.reachable = true;
+    rig.run_until(70);
+    assert_eq!(rig.lease.term(rig.now), Some(2));
+}
+
+#[test]
+fn releasing_frees_only_our_own_lease_and_does_not_wait_for_ever() {
+    for (stored, reachable, freed, finished_at) in [
+        (None, true, true, 1),
+        (None, false, false, 11),
+        (held_by("other", "1", 15), true, false, 1),
+    ] {
+        let mut rig = Rig::new(stored);
+        rig.run_until(1);
+        rig.reachable = reachable;
+        rig.lease.release(rig.now);
+        assert_eq!(rig.lease.term(rig.now), None);
+        rig.run_until(100);
+        assert_eq!(rig.writes.last().is_some_and(|write| write.holder().is_none()), freed);
+        assert_eq!(rig.events.last(), Some(&(Output::Finished, finished_at)));
+    }
+}
+
+#[test]
+fn unsafe_timings_are_refused() {
+    for millis in [
+        [15_500, 10_000, 2000],
+        [10_000, 10_000, 2000],
+        [15_000, 10_000, 6000],
+        [15_000, 10_000, 0],
+    ] {
+        let [duration, deadline, period] = millis.map(Duration::from_millis);
+        assert!(Config::new(duration, deadline, period).is_err(), "{millis:?}");
+    }
+}
