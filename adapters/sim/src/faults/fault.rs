@@ -1,0 +1,278 @@
+//! One fault: what happens, and when.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::RequestClass;
+
+/// The sorts of fault, for choosing among them and for reading a report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// A watch ends early, cleanly or not.
+    CutWatch,
+    /// A watch stays open and delivers nothing for a while.
+    StalledWatch,
+    /// The server forgets its history, so old cursors and page tokens get 410.
+    ExpiredHistory,
+    /// A request, most often a page of a list, takes long to reach the server.
+    SlowRequest,
+    /// Watch events come late, and reads that allow a stale answer get one.
+    LaggingReads,
+    /// A request gets 429.
+    Throttled,
+    /// A request gets a 5xx status and is not applied.
+    ServerError,
+    /// A write is applied, and the connection breaks before its reply.
+    LostReply,
+    /// The server is unreachable for a while, and returns without its history.
+    ServerRestart,
+    /// The controller dies and is started again.
+    Crash,
+    /// Pages hold fewer objects than `limit` allows, for the whole run.
+    ShortPages,
+    /// Streaming lists are refused, for the whole run.
+    NoStreamingLists,
+}
+
+impl FaultKind {
+    pub(super) const ALL: [Self; 12] = [
+        Self::CutWatch,
+        Self::StalledWatch,
+        Self::ExpiredHistory,
+        Self::SlowRequest,
+        Self::LaggingReads,
+        Self::Throttled,
+        Self::ServerError,
+        Self::LostReply,
+        Self::ServerRestart,
+        Self::Crash,
+        Self::ShortPages,
+        Self::NoStreamingLists,
+    ];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Effect {
+    Cut { clean: bool },
+    Stall(Duration),
+    Expire,
+    LoseHistory(Duration),
+    Delay(Duration),
+    Lag { by: Duration, lasting: Duration },
+    Reject(u16),
+    LoseReply,
+    Restart(Duration),
+    Crash { down: Duration, applied: bool },
+    ShortPages(u32),
+    NoStreaming { in_stream: bool },
+}
+
+/// One thing that goes wrong, and when, for [`Faults::script`](crate::Faults::script).
+///
+/// A fault is due when the controller first starts, unless [`at`](Self::at) or
+/// [`at_change`](Self::at_change) says otherwise. With [`on`](Self::on) it then waits for a
+/// request. No fault refers to another, so any can be removed and the rest keep their meaning.
+///
+/// ```
+/// use std::time::Duration;
+/// use keelwatch_sim::{Fault, RequestClass};
+///
+/// let fault = Fault::delay(Duration::from_millis(100))
+///     .at(Duration::from_secs(10))
+///     .on(RequestClass::NextPage, 1);
+/// assert_eq!(fault.to_string(), "delay by 100ms, on next page 1 from 10s");
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Fault {
+    pub(super) effect: Effect,
+    /// The write of the workload that `offset` counts from; zero is the start of the run.
+    pub(super) change: u32,
+    pub(super) offset: Duration,
+    pub(super) request: Option<(RequestClass, u32)>,
+    pub(super) times: u32,
+    pub(super) watch: Option<u32>,
+}
+
+impl Fault {
+    fn new(effect: Effect) -> Self {
+        Self { effect, change: 0, offset: Duration::ZERO, request: None, times: 1, watch: None }
+    }
+
+    /// Breaks the open watches with a connection error. Undelivered events are lost.
+    pub fn cut_watches() -> Self {
+        Self::new(Effect::Cut { clean: false })
+    }
+
+    /// Ends the open watches cleanly, as a proxy's timeout does.
+    pub fn close_watches() -> Self {
+        Self::new(Effect::Cut { clean: true })
+    }
+
+    /// Holds back everything on the open watches for a while.
+    pub fn stall_watches(lasting: Duration) -> Self {
+        Self::new(Effect::Stall(lasting))
+    }
+
+    /// Makes the server forget its history. Open watches carry on.
+    pub fn expire_history() -> Self {
+        Self::new(Effect::Expire)
+    }
+
+    /// Cuts the watches, keeps new ones waiting for `gap`, and then expires history.
+    ///
+    /// A controller can learn of a change made during the gap only by listing again.
+    pub fn lose_history(gap: Duration) -> Self {
+        Self::new(Effect::LoseHistory(gap))
+    }
+
+    /// Holds a request on its way to the server: the next one, unless [`on`](Self::on) is given.
+    pub fn delay(by: Duration) -> Self {
+        Self::new(Effect::Delay(by)).on(RequestClass::Any, 1)
+    }
+
+    /// For a while, delivers watch events `by` late, in order, and answers from an older
+    /// revision those reads that allow it.
+    pub fn lag(by: Duration, lasting: Duration) -> Self {
+        Self::new(Effect::Lag { by, lasting })
+    }
+
+    /// Answers a request with `status` without applying it: the next one, unless
+    /// [`on`](Self::on) is given.
+    ///
+    /// # Panics
+    ///
+    /// If `status` is neither 429 nor 5xx.
+    pub fn reject(status: u16) -> Self {
+        assert!(matches!(status, 429 | 500..=599), "a fault answers 429 or 5xx, not {status}");
+        Self::new(Effect::Reject(status)).on(RequestClass::Any, 1)
+    }
+
+    /// Applies a request and loses its reply: the next write, unless [`on`](Self::on) is given.
+    pub fn lose_reply() -> Self {
+        Self::new(Effect::LoseReply).on(RequestClass::Write, 1)
+    }
+
+    /// Breaks the controller's connections, refuses new ones for `down`, then expires history.
+    pub fn restart_server(down: Duration) -> Self {
+        Self::new(Effect::Restart(down))
+    }
+
+    /// Kills the controller and starts another after `down`. With [`on`](Self::on), that request
+    /// never reaches the server.
+    pub fn crash(down: Duration) -> Self {
+        Self::new(Effect::Crash { down, applied: false })
+    }
+
+    /// Kills the controller once a request is applied and before its reply: the next write,
+    /// unless [`on`](Self::on) is given.
+    pub fn crash_before_reply(down: Duration) -> Self {
+        Self::new(Effect::Crash { down, applied: true }).on(RequestClass::Write, 1)
+    }
+
+    /// From now on, lowers the `limit` of each list that has one to `objects`, or to one if zero.
+    pub fn short_pages(objects: u32) -> Self {
+        Self::new(Effect::ShortPages(objects.max(1)))
+    }
+
+    /// From now on, answers streaming lists with 422, as a server with `WatchList` off does.
+    pub fn refuse_streaming_lists() -> Self {
+        Self::new(Effect::NoStreaming { in_stream: false })
+    }
+
+    /// From now on, fails streaming lists with an in-stream 500, as a server on an old etcd does.
+    pub fn fail_streaming_lists() -> Self {
+        Self::new(Effect::NoStreaming { in_stream: true })
+    }
+
+    /// Makes the fault due this long after the controller first starts, or after the write that
+    /// [`at_change`](Self::at_change) names.
+    pub fn at(self, offset: Duration) -> Self {
+        Self { offset, ..self }
+    }
+
+    /// Makes the fault due just before the workload's `nth` write request, counting from one.
+    pub fn at_change(self, nth: u32) -> Self {
+        Self { change: nth, ..self }
+    }
+
+    /// Once due, waits for the controller's `nth` request of a class, counting from one.
+    pub fn on(self, class: RequestClass, nth: u32) -> Self {
+        Self { request: Some((class, nth.max(1))), ..self }
+    }
+
+    /// Strikes `times` requests of the class in a row. It still counts as one fault.
+    pub fn times(self, times: u32) -> Self {
+        Self { times: times.max(1), ..self }
+    }
+
+    /// Narrows a cut, stall or lag to one open watch: the oldest is 0, and the count wraps round.
+    pub fn only_watch(self, index: u32) -> Self {
+        Self { watch: Some(index), ..self }
+    }
+
+    /// Which sort of fault this is.
+    pub fn kind(&self) -> FaultKind {
+        match self.effect {
+            Effect::Cut { .. } => FaultKind::CutWatch,
+            Effect::Stall(_) => FaultKind::StalledWatch,
+            Effect::Expire | Effect::LoseHistory(_) => FaultKind::ExpiredHistory,
+            Effect::Delay(_) => FaultKind::SlowRequest,
+            Effect::Lag { .. } => FaultKind::LaggingReads,
+            Effect::Reject(429) => FaultKind::Throttled,
+            Effect::Reject(_) => FaultKind::ServerError,
+            Effect::LoseReply => FaultKind::LostReply,
+            Effect::Restart(_) => FaultKind::ServerRestart,
+            Effect::Crash { .. } => FaultKind::Crash,
+            Effect::ShortPages(_) => FaultKind::ShortPages,
+            Effect::NoStreaming { .. } => FaultKind::NoStreamingLists,
+        }
+    }
+
+    fn describe_effect(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let watches = self.watch.map_or("the watches".to_owned(), |index| format!("watch {index}"));
+        match self.effect {
+            Effect::Cut { clean: true } => write!(f, "close {watches}"),
+            Effect::Cut { clean: false } => write!(f, "cut {watches}"),
+            Effect::Stall(lasting) => write!(f, "stall {watches} for {lasting:?}"),
+            Effect::Expire => write!(f, "expire history"),
+            Effect::LoseHistory(gap) => {
+                write!(f, "cut the watches for {gap:?}, then expire history")
+            }
+            Effect::Delay(by) => write!(f, "delay by {by:?}"),
+            Effect::Lag { by, lasting } => write!(f, "lag {watches} by {by:?} for {lasting:?}"),
+            Effect::Reject(status) => write!(f, "answer {status}"),
+            Effect::LoseReply => write!(f, "lose the reply"),
+            Effect::Restart(down) => write!(f, "restart the server, down for {down:?}"),
+            Effect::Crash { down, applied: false } => write!(f, "crash for {down:?}"),
+            Effect::Crash { down, applied: true } => {
+                write!(f, "crash for {down:?} before the reply")
+            }
+            Effect::ShortPages(objects) => write!(f, "shorten pages to {objects}"),
+            Effect::NoStreaming { in_stream: false } => write!(f, "refuse streaming lists"),
+            Effect::NoStreaming { in_stream: true } => {
+                write!(f, "fail streaming lists in the stream")
+            }
+        }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.describe_effect(f)?;
+        match self.request {
+            Some((class, nth)) if self.times > 1 => {
+                write!(f, ", {} times starting on {class} {nth} from ", self.times)?;
+            }
+            Some((class, nth)) => write!(f, ", on {class} {nth} from ")?,
+            None => f.write_str(", at ")?,
+        }
+        match (self.change, self.offset) {
+            (0, Duration::ZERO) => f.write_str("the start"),
+            (0, offset) => write!(f, "{offset:?}"),
+            (change, Duration::ZERO) => write!(f, "workload change {change}"),
+            (change, offset) => write!(f, "{offset:?} after workload change {change}"),
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! Works through a schedule: decides when each fault strikes, and keeps what it leaves behind.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::fault::Effect;
+use super::watch::{Ending, Lag, Valve};
+use super::{Fault, RequestClass, mix};
+use crate::cluster::Cluster;
+use crate::harness::{Event, Journal, later};
+
+/// A fault whose time is known.
+struct Armed {
+    id: usize,
+    fault: Fault,
+    due: Instant,
+    /// How many requests of its class have come since it was due.
+    seen: u32,
+}
+
+/// What is to become of one request.
+#[derive(Default)]
+pub(super) struct Fate {
+    pub(super) outward: Duration,
+    pub(super) back: Duration,
+    pub(super) delay: Duration,
+    pub(super) reject: Option<u16>,
+    pub(super) lose_reply: bool,
+    pub(super) crash_before_reply: Option<Duration>,
+}
+
+pub(crate) struct Injector {
+    seed: u64,
+    cluster: Cluster,
+    journal: Arc<Journal>,
+    origin: Instant,
+    waiting: Vec<(usize, Fault)>,
+    armed: Vec<Armed>,
+    struck: Vec<(usize, Fault)>,
+    changes: u32,
+    /// The instant of the latest request, and how many came before it at that instant.
+    burst: (Instant, u64),
+    watches: Vec<Weak<Valve>>,
+    lag: Option<Lag>,
+    /// When each outage ends, taking history with it.
+    expiries: Vec<Instant>,
+    down_until: Instant,
+    pub(super) no_watches_until: Instant,
+    pub(super) page_size: Option<u32>,
+    pub(super) no_streaming: Option<bool>,
+    /// The incarnation whose requests get through, or when the next is to start.
+    pub(crate) controller: Result<u32, Instant>,
+}
+
+impl Injector {
+    pub(super) fn new(seed: u64, cluster: Cluster, journal: Arc<Journal>) -> Self {
+        let now = Instant::now();
+        Self {
+            seed,
+            cluster,
+            journal,
+            origin: now,
+            waiting: Vec::new(),
+            armed: Vec::new(),
+            struck: Vec::new(),
+            changes: 0,
+            burst: (now, 0),
+            watches: Vec::new(),
+            lag: None,
+            expiries: Vec::new(),
+            down_until: now,
+            no_watches_until: now,
+            page_size: None,
+            no_streaming: None,
+            controller: Err(now),
+        }
+    }
+
+    pub(crate) fn start(&mut self, schedule: Vec<(usize, Fault)>) {
+        self.origin = Instant::now();
+        self.waiting = schedule;
+        self.arm();
+    }
+
+    /// Ends every fault. Short pages and refused streams stay: they are how this server is.
+    pub(super) fn stop(&mut self) {
+        let now = Instant::now();
+        self.waiting.clear();
+        self.armed.clear();
+        self.lag = None;
+        self.down_until = now;
+        self.no_watches_until = now;
+        self.expiries.fill(now);
+        self.controller = self.controller.map_err(|_| now);
+        for valve in self.open_watches(None) {
+            valve.set(|watch| (watch.stalled_until, watch.lag) = (None, None));
+        }
+        self.advance();
+    }
+
+    /// The faults that have struck, in order, each with its place in the full schedule.
+    pub(crate) fn struck(&self) -> &[(usize, Fault)] {
+        &self.struck
+    }
+
+    pub(super) fn before_workload_change(&mut self) {
+        self.changes = self.changes.saturating_add(1);
+        self.arm();
+    }
+
+    fn arm(&mut self) {
+        let (now, change) = (Instant::now(), self.changes);
+        let ready = self.waiting.extract_if(.., |(_, fault)| fault.change == change);
+        self.armed.extend(ready.map(|(id, fault)| Armed {
+            id,
+            fault,
+            due: later(now, fault.offset),
+            seen: 0,
+        }));
+        self.advance();
+    }
+
+    /// Does whatever has come due and waits for no request.
+    pub(crate) fn advance(&mut self) {
+        let now = Instant::now();
+        let is_due = |armed: &mut Armed| armed.fault.request.is_none() && armed.due <= now;
+        for Armed { id, fault, .. } in self.armed.extract_if(.., is_due).collect::<Vec<_>>() {
+            self.strike(id, fault, &mut Fate::default());
+        }
+        if self.expiries.extract_if(.., |at| *at <= now).count() > 0 {
+            self.journal.record(Event::Note("the outage ends, and history has expired"));
+            self.cluster.expire_history();
+        }
+    }
+
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        let timed = self.armed.iter().filter(|armed| armed.fault.request.is_none());
+        timed
+            .map(|armed| armed.due)
+            .chain(self.expiries.iter().copied())
+            .chain(self.controller.err())
+            .min()
+    }
+
+    /// Counts a request of the controller, and strikes with every fault that was waiting for it.
+    pub(super) fn admit(&mut self, class: RequestClass) -> Fate {
+        let now = Instant::now();
+        let mut fate = self.latency(now);
+        let mut hits = Vec::new();
+        self.armed.retain_mut(|armed| {
+            let Some((wanted, nth)) = armed.fault.request else { return true };
+            if now < armed.due || !wanted.includes(class) {
+                return true;
+            }
+            armed.seen += 1;
+            let Some(earlier_hits) = armed.seen.checked_sub(nth) else { return true };
+            hits.push((armed.id, armed.fault));
+            earlier_hits + 1 < armed.fault.times
+        });
+        for (id, fault) in hits {
+            self.strike(id, fault, &mut fate);
+        }
+        fate
+    }
+
+    /// Keyed on time, not on a running count, so that removing an early fault leaves the timing
+    /// of later work as it was.
+    fn latency(&mut self, now: Instant) -> Fate {
+        self.burst = (now, if self.burst.0 == now { self.burst.1 + 1 } else { 0 });
+        let bits = mix(mix(self.seed, (now - self.origin).as_millis() as u64), self.burst.1);
+        let leg = |bits: u64| Duration::from_millis(1 + bits % 4);
+        Fate { outward: leg(bits), back: leg(bits >> 8), ..Fate::default() }
+    }
+
+    fn strike(&mut self, id: usize, fault: Fault, fate: &mut Fate) {
+        if self.struck.iter().all(|&(struck, _)| struck != id) {
+            self.struck.push((id, fault));
+        }
+        self.journal.record(Event::Fault(fault));
+        let now = Instant::now();
+        match fault.effect {
+            Effect::Cut { clean: true } => self.end_watches(fault.watch, Ending::Clean),
+            Effect::Cut { clean: false } => self.end_watches(fault.watch, Ending::Broken),
+            Effect::Stall(lasting) => {
+                for valve in self.open_watches(fault.watch) {
+                    valve.set(|watch| {
+                        watch.stalled_until = watch.stalled_until.max(Some(later(now, lasting)))
+                    });
+                }
+            }
+            Effect::Expire => self.cluster.expire_history(),
+            Effect::LoseHistory(gap) => {
+                self.no_watches_until = self.no_watches_until.max(self.outage(gap))
+            }
+            Effect::Restart(down) => self.down_until = self.down_until.max(self.outage(down)),
+            Effect::Lag { by, lasting } => {
+                let lag = Some(Lag { by: later(now, by) - now, until: later(now, lasting) });
+                for valve in self.open_watches(fault.watch) {
+                    valve.set(|watch| watch.lag = lag);
+                }
+                if fault.watch.is_none() {
+                    self.lag = lag;
+                }
+            }
+            Effect::Delay(by) => fate.delay = fate.delay.max(by),
+            Effect::Reject(status) => fate.reject = Some(status),
+            Effect::LoseReply => fate.lose_reply = true,
+            Effect::Crash { down, applied: true } => fate.crash_before_reply = Some(down),
+            Effect::Crash { down, applied: false } => self.fence(down),
+            Effect::ShortPages(objects) => self.page_size = Some(objects),
+            Effect::NoStreaming { in_stream } => self.no_streaming = Some(in_stream),
+        }
+    }
+
+    fn outage(&mut self, lasting: Duration) -> Instant {
+        let end = later(Instant::now(), lasting);
+        self.end_watches(None, Ending::Broken);
+        self.expiries.push(end);
+        end
+    }
+
+    /// Cuts the running controller off for good, and asks for another after `down`.
+    pub(crate) fn fence(&mut self, down: Duration) {
+        if self.controller.is_ok() {
+            self.controller = Err(later(Instant::now(), down));
+            self.end_watches(None, Ending::Silence);
+        }
+    }
+
+    pub(super) fn is_down(&self) -> bool {
+        Instant::now() < self.down_until
+    }
+
+    /// How many revisions behind a read may be: one for every 100 ms of lag.
+    pub(super) fn revisions_behind(&self) -> u64 {
+        let lag = self.lag.filter(|lag| Instant::now() < lag.until);
+        lag.map_or(0, |lag| lag.by.as_millis().div_ceil(100) as u64)
+    }
+
+    pub(super) fn open_watch(&mut self) -> Arc<Valve> {
+        let valve = Arc::new(Valve::default());
+        valve.set(|watch| watch.lag = self.lag);
+        self.watches.push(Arc::downgrade(&valve));
+        valve
+    }
+
+    fn end_watches(&mut self, only: Option<u32>, ending: Ending) {
+        for valve in self.open_watches(only) {
+            valve.set(|watch| watch.ending = Some(ending));
+        }
+    }
+
+    fn open_watches(&mut self, only: Option<u32>) -> Vec<Arc<Valve>> {
+        self.watches.retain(|valve| valve.upgrade().is_some_and(|valve| valve.is_open()));
+        let mut open: Vec<_> = self.watches.iter().filter_map(Weak::upgrade).collect();
+        match only {
+            Some(index) if !open.is_empty() => vec![open.swap_remove(index as usize % open.len())],
+            _ => open,
+        }
+    }
+}

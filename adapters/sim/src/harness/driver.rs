@@ -1,0 +1,244 @@
+//! Takes one run through its phases: setup, faults, convergence and quiet.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::AbortHandle;
+use tokio::time::{Instant, sleep_until};
+
+use super::outcome::Violation;
+use super::quiet::{self, Bursts};
+use super::simulation::{Check, Program};
+use super::tasks::{Tasks, caught};
+use super::{Clock, Env, Event, Failure, Role, Run, Simulation, later};
+use crate::cluster::Cluster;
+use crate::faults::{Fault, Network};
+
+/// How long a setup may take, and a workload outlast the fault period, before it counts as stuck.
+const PATIENCE: Duration = Duration::from_secs(60 * 60);
+/// How long a controller that returned stays down, as its container would.
+const RESTART_DELAY: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Setup,
+    Running,
+    Quiet,
+}
+
+pub(super) async fn drive(
+    simulation: &Simulation,
+    seed: u64,
+    schedule: Vec<(usize, Fault)>,
+) -> Result<Run, Box<Failure>> {
+    let mut driver = Driver::new(simulation, seed);
+    let result = driver.phases(schedule).await;
+    let run = Run {
+        seed,
+        timeline: driver.network.journal.finish(driver.origin),
+        simulated: driver.origin.elapsed(),
+        struck: driver.network.injector.lock().struck().to_vec(),
+    };
+    let Err(mut violation) = result else { return Ok(run) };
+    if violation.check == Violation::HOT_LOOP
+        && driver.over_limit
+        && let Some(culprit) = quiet::culprit(&run.timeline)
+    {
+        violation.message = format!("{culprit}: {}", violation.message);
+    }
+    Err(Box::new(Failure { violation, run }))
+}
+
+struct Driver<'a> {
+    simulation: &'a Simulation,
+    seed: u64,
+    network: Arc<Network>,
+    clock: Clock,
+    tasks: Tasks,
+    phase: Phase,
+    origin: Instant,
+    /// Whether the setup or the workload is still running.
+    awaiting: bool,
+    incarnation: u32,
+    controller: Option<AbortHandle>,
+    bursts: Bursts,
+    writes: u64,
+    over_limit: bool,
+}
+
+impl<'a> Driver<'a> {
+    fn new(simulation: &'a Simulation, seed: u64) -> Self {
+        let network = Network::new(seed, Cluster::new(seed));
+        Self {
+            simulation,
+            seed,
+            clock: Clock::new(&network.cluster),
+            tasks: Tasks::new(network.clone()),
+            network,
+            phase: Phase::Setup,
+            origin: Instant::now(),
+            awaiting: false,
+            incarnation: 0,
+            controller: None,
+            bursts: Bursts::default(),
+            writes: 0,
+            over_limit: false,
+        }
+    }
+
+    async fn phases(&mut self, schedule: Vec<(usize, Fault)>) -> Result<(), Violation> {
+        let simulation = self.simulation;
+        self.begin(Role::Setup, &simulation.setup);
+        self.finish(Role::Setup).await?;
+
+        (self.phase, self.origin) = (Phase::Running, Instant::now());
+        self.check(&simulation.always)?;
+        for (number, actor) in (1..).zip(&simulation.actors) {
+            self.spawn(Role::Actor(number), actor);
+        }
+        self.start_controller();
+        self.network.injector.lock().start(schedule);
+        self.begin(Role::Workload, &simulation.workload);
+        self.pass(simulation.fault_period).await?;
+        self.finish(Role::Workload).await?;
+
+        self.network.journal.record(Event::Note("faults stop"));
+        self.network.stop_faults();
+        self.pass(simulation.convergence_period).await?;
+        self.check(&simulation.eventually)?;
+
+        self.network.journal.record(Event::Note("the quiet period begins"));
+        self.phase = Phase::Quiet;
+        self.pass(simulation.quiet_period).await?;
+        self.check(&simulation.eventually)
+    }
+
+    fn spawn(&self, role: Role, program: &Program) -> AbortHandle {
+        self.tasks.spawn(role, program, Env::new(&self.network, self.clock, self.seed, role))
+    }
+
+    fn begin(&mut self, role: Role, program: &Option<Program>) {
+        self.awaiting = program.as_ref().map(|program| self.spawn(role, program)).is_some();
+    }
+
+    async fn finish(&mut self, role: Role) -> Result<(), Violation> {
+        self.run_until(Instant::now() + PATIENCE, |driver| !driver.awaiting).await?;
+        if self.awaiting {
+            return Err(Violation::new(role.name(), "still not finished after a simulated hour"));
+        }
+        Ok(())
+    }
+
+    async fn pass(&mut self, period: Duration) -> Result<(), Violation> {
+        self.run_until(later(Instant::now(), period), |_| false).await
+    }
+
+    async fn run_until(
+        &mut self,
+        end: Instant,
+        done: impl Fn(&Self) -> bool,
+    ) -> Result<(), Violation> {
+        loop {
+            self.observe()?;
+            self.reap()?;
+            let deadline = if self.phase == Phase::Setup { None } else { self.inject() };
+            if done(self) || Instant::now() >= end {
+                return Ok(());
+            }
+            tokio::select! {
+                biased;
+                () = self.network.attention.notified() => {}
+                () = self.network.cluster.changed(self.network.checked()) => {}
+                () = sleep_until(deadline.map_or(end, |deadline| deadline.min(end))) => {}
+            }
+        }
+    }
+
+    /// Records and checks whatever has been stored since the last look.
+    fn observe(&mut self) -> Result<(), Violation> {
+        let (checked, revision) = (self.network.checked(), self.network.cluster.revision());
+        if checked < revision {
+            let mut verdict = Ok(());
+            for write in self.network.cluster.writes_since(checked) {
+                self.writes += 1;
+                if let Err(message) = self.bursts.count(&write, self.simulation.change_limit) {
+                    self.over_limit = true;
+                    verdict = verdict.and(Err(Violation::new(Violation::HOT_LOOP, message)));
+                }
+                if self.phase == Phase::Quiet
+                    && let Some(message) = quiet::disturbance(&write, &self.simulation.ignored)
+                {
+                    verdict = verdict.and(Err(Violation::new("quiet", message)));
+                }
+                self.network.journal.record(Event::Write(write));
+            }
+            if self.phase != Phase::Setup {
+                self.check(&self.simulation.always)?;
+            }
+            verdict?;
+            self.network.mark_checked(revision);
+        }
+
+        let limit = self.simulation.request_limit;
+        if self.network.journal.requests().max(self.writes) > limit {
+            self.over_limit = true;
+            let message =
+                format!("more than {limit} requests or changes (see `Simulation::request_limit`)");
+            return Err(Violation::new(Violation::HOT_LOOP, message));
+        }
+        Ok(())
+    }
+
+    fn check(&self, checks: &[Check]) -> Result<(), Violation> {
+        checks.iter().try_for_each(|Check { name, test }| {
+            caught(|| test(&self.network.cluster))
+                .flatten()
+                .map_err(|message| Violation::new(name, message))
+        })
+    }
+
+    fn reap(&mut self) -> Result<(), Violation> {
+        for (role, exit) in self.tasks.exits() {
+            exit?;
+            self.network.journal.record(Event::Life(role, "returns"));
+            match role {
+                Role::Setup | Role::Workload => self.awaiting = false,
+                Role::Controller(incarnation) if incarnation == self.incarnation => {
+                    self.controller = None;
+                    self.network.injector.lock().fence(RESTART_DELAY);
+                }
+                Role::Controller(_) | Role::Actor(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets timed faults strike, carries out crashes and restarts, and says when to look again.
+    fn inject(&mut self) -> Option<Instant> {
+        let controller = {
+            let mut injector = self.network.injector.lock();
+            injector.advance();
+            injector.controller
+        };
+        if let Err(restart) = controller {
+            if let Some(task) = self.controller.take() {
+                task.abort();
+                self.network
+                    .journal
+                    .record(Event::Life(Role::Controller(self.incarnation), "crashes"));
+            }
+            if restart <= Instant::now() {
+                self.start_controller();
+            }
+        }
+        self.network.injector.lock().deadline()
+    }
+
+    fn start_controller(&mut self) {
+        self.incarnation += 1;
+        let role = Role::Controller(self.incarnation);
+        self.network.injector.lock().controller = Ok(self.incarnation);
+        self.network.journal.record(Event::Life(role, "starts"));
+        self.controller = Some(self.spawn(role, &self.simulation.controller));
+    }
+}

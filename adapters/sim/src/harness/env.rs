@@ -1,0 +1,149 @@
+//! What each part of a test is given: a client, a clock and a random source.
+
+use std::fmt;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::cluster::Cluster;
+use crate::faults::{Network, mix};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Setup,
+    Workload,
+    /// Numbered from one, in the order they were added.
+    Actor(u32),
+    /// Numbered from one, by incarnation.
+    Controller(u32),
+}
+
+impl Role {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Setup => "setup",
+            Self::Workload => "workload",
+            Self::Actor(_) => "actor",
+            Self::Controller(_) => "controller",
+        }
+    }
+
+    fn salt(self) -> u64 {
+        match self {
+            Self::Setup => 1 << 60,
+            Self::Workload => 2 << 60,
+            Self::Actor(number) => (3 << 60) + u64::from(number),
+            Self::Controller(number) => (4 << 60) + u64::from(number),
+        }
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Setup | Self::Workload => f.pad(self.name()),
+            Self::Actor(number) | Self::Controller(number) => {
+                f.pad(&format!("{} {number}", self.name()))
+            }
+        }
+    }
+}
+
+/// The world as one part of a test sees it: the setup, the workload, an actor, or one
+/// incarnation of the controller. Clones share a client and a random source.
+#[derive(Clone)]
+pub struct Env {
+    role: Role,
+    client: kube::Client,
+    cluster: Cluster,
+    clock: Clock,
+    seed: u64,
+    rng: Arc<Mutex<Rng>>,
+}
+
+impl Env {
+    pub(super) fn new(network: &Arc<Network>, clock: Clock, seed: u64, role: Role) -> Self {
+        let seed = mix(seed, role.salt());
+        // Not `seed` itself, or a generator that the test seeds from it would echo this one.
+        let rng = Arc::new(Mutex::new(Rng::with_seed(mix(seed, 0))));
+        Self {
+            role,
+            client: network.client(role),
+            cluster: network.cluster.clone(),
+            clock,
+            seed,
+            rng,
+        }
+    }
+
+    /// A client whose default namespace is `default`. Only the controller's meets faults.
+    ///
+    /// It has no retry layer, so the controller sees every 429 and 5xx.
+    pub fn client(&self) -> kube::Client {
+        self.client.clone()
+    }
+
+    /// The server itself, for reading what is stored and for adding hooks.
+    ///
+    /// A controller that goes through this escapes the faults.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// A number that differs for each run, role and incarnation, and repeats with the run's seed.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// The simulated time of day.
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    /// A clock for a controller or a fake to keep.
+    pub fn clock(&self) -> Clock {
+        self.clock
+    }
+
+    /// A seeded number in `0..bound`. Each role draws from a stream of its own, so that faults
+    /// do not change what the workload does.
+    ///
+    /// # Panics
+    ///
+    /// If `bound` is zero.
+    pub fn random_below(&self, bound: u64) -> u64 {
+        assert!(bound > 0, "no number is below zero");
+        self.rng.lock().u64(0..bound)
+    }
+}
+
+impl fmt::Debug for Env {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Env")
+            .field("role", &self.role)
+            .field("seed", &self.seed)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The simulated time of day, which moves with tokio's paused clock. It has no meaning once its
+/// run has ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Clock {
+    epoch: Timestamp,
+    started: Instant,
+}
+
+impl Clock {
+    pub(super) fn new(cluster: &Cluster) -> Self {
+        Self { epoch: cluster.now(), started: Instant::now() }
+    }
+
+    /// The same time that the server puts in its timestamps.
+    pub fn now(&self) -> Timestamp {
+        self.epoch.checked_add(self.started.elapsed()).unwrap_or(Timestamp::MAX)
+    }
+}

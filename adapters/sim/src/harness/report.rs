@@ -1,0 +1,137 @@
+//! A failure, explained.
+
+use std::fmt;
+
+use super::replay::VARIABLE;
+use super::{Failure, Replay, Timeline};
+use crate::faults::Fault;
+
+/// A failure reduced to the faults that matter. Its `Display` is meant for a person to read.
+pub struct Report {
+    pub(super) failure: Failure,
+    pub(super) replay: Replay,
+    pub(super) faults: Vec<Fault>,
+    pub(super) faults_at_first: usize,
+    pub(super) divergence: Option<Divergence>,
+}
+
+impl Report {
+    /// The seed that failed.
+    pub fn seed(&self) -> u64 {
+        self.replay.seed
+    }
+
+    /// The name of the check that failed; see [`Failure::check`].
+    pub fn check(&self) -> &str {
+        self.failure.check()
+    }
+
+    /// What the check had to say in the shrunk run.
+    pub fn message(&self) -> &str {
+        self.failure.message()
+    }
+
+    /// The faults that are left, in the order they struck. They can be given to
+    /// [`Faults::script`](crate::Faults::script).
+    pub fn faults(&self) -> &[Fault] {
+        &self.faults
+    }
+
+    /// The whole timeline of the shrunk run.
+    pub fn timeline(&self) -> &Timeline {
+        self.failure.run().timeline()
+    }
+
+    /// What reproduces the shrunk run.
+    pub fn replay(&self) -> &Replay {
+        &self.replay
+    }
+
+    /// Where two runs of this seed first differed, if they did. Nothing is shrunk in that case.
+    pub fn divergence(&self) -> Option<&Divergence> {
+        self.divergence.as_ref()
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}\n", self.failure)?;
+        if let Some(divergence) = &self.divergence {
+            writeln!(f, "{divergence}")?;
+            writeln!(f, "Faults of the first run:")?;
+        } else if self.faults.is_empty() {
+            writeln!(f, "It fails without any fault.")?;
+        } else {
+            writeln!(f, "Faults that matter ({} of {}):", self.faults.len(), self.faults_at_first)?;
+        }
+        for fault in &self.faults {
+            writeln!(f, "  {:?}: {fault}", fault.kind())?;
+        }
+        writeln!(f, "\nTimeline:")?;
+        self.timeline().excerpt(f)?;
+        write!(f, "\nReplay with {VARIABLE}={}", self.replay)
+    }
+}
+
+/// The same as `Display`, so that a failed `assert!` or `unwrap` is readable.
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// The first difference between two runs of one seed.
+#[derive(Clone, Debug)]
+pub struct Divergence {
+    shared: Vec<String>,
+    first: String,
+    second: String,
+}
+
+impl Divergence {
+    /// Compares two runs, each a timeline and the name of the check that failed in it.
+    pub(super) fn between(
+        first: (&Timeline, Option<&str>),
+        second: (&Timeline, Option<&str>),
+    ) -> Option<Self> {
+        let lines = |(timeline, check): (&Timeline, Option<&str>)| -> Vec<String> {
+            let end = check.map_or_else(
+                || "the run passes".to_owned(),
+                |check| format!("the run fails \"{check}\""),
+            );
+            timeline.lines().chain([end]).collect()
+        };
+        let (mut first, mut second) = (lines(first), lines(second));
+        let index = first.iter().zip(&second).position(|(a, b)| a != b)?;
+        let shared = first[index.saturating_sub(5)..index].to_vec();
+        Some(Self { shared, first: first.swap_remove(index), second: second.swap_remove(index) })
+    }
+
+    /// The line of the first run's timeline.
+    pub fn first(&self) -> &str {
+        &self.first
+    }
+
+    /// What the second run has in its place.
+    pub fn second(&self) -> &str {
+        &self.second
+    }
+}
+
+impl fmt::Display for Divergence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(
+            f,
+            "The test is not deterministic, so this may not replay. Two runs first differ here:"
+        )?;
+        for line in &self.shared {
+            writeln!(f, "  both    {line}")?;
+        }
+        writeln!(f, "  first   {}\n  second  {}", self.first, self.second)?;
+        writeln!(
+            f,
+            "Look for HashMap iteration, an unbiased select!, the real clock, an unseeded random\n\
+             source, a thread, or state that outlives a run."
+        )
+    }
+}

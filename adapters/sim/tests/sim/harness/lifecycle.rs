@@ -1,0 +1,128 @@
+//! Starting, crashing and ending the parts of a test.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use keelwatch_sim::{Fault, Faults, RequestClass, Simulation};
+use kube::ResourceExt;
+use tokio::time::sleep;
+
+use super::{Log, idle, maps, put, secs};
+
+#[test]
+fn tasks_of_a_crashed_controller_never_reach_the_server_again() {
+    let run = Simulation::new(|env| async move {
+        tokio::spawn(async move {
+            loop {
+                sleep(secs(7)).await;
+                let _ = maps(&env).get("a").await;
+            }
+        });
+        std::future::pending().await
+    })
+    .faults(Faults::script([Fault::crash(secs(1)).at(secs(10))]))
+    .run(0)
+    .unwrap();
+    let timeline = run.timeline().to_string();
+    let (before, after) = timeline.split_once("controller 1  crashes").unwrap();
+    assert!(
+        before.contains("controller 1  GET") && after.contains("controller 2  GET"),
+        "{timeline}"
+    );
+    assert!(
+        !after.contains("controller 1") && after.contains("11.000  controller 2  starts"),
+        "{timeline}"
+    );
+}
+
+#[test]
+fn a_crash_falls_before_a_request_or_before_its_reply() {
+    let stored = |crash: Fault| {
+        let replies = Log::new();
+        let simulation = Simulation::new(replies.with(|env, replies| async move {
+            if maps(&env).get_opt("a").await.unwrap().is_none() {
+                for name in ["a", "b", "c"] {
+                    replies.push(put(&maps(&env), name, "source", "1").await.unwrap().name_any());
+                }
+            }
+            std::future::pending().await
+        }))
+        .faults(Faults::script([crash.on(RequestClass::Write, 2)]))
+        .eventually("stored", |cluster| {
+            Err(cluster.list::<ConfigMap>().iter().map(ResourceExt::name_any).collect())
+        });
+        (simulation.run(0).unwrap_err().message().to_owned(), replies.take().concat())
+    };
+    assert_eq!(stored(Fault::crash(secs(1))), ("a".into(), "a".into()));
+    assert_eq!(stored(Fault::crash_before_reply(secs(1))), ("ab".into(), "a".into()));
+}
+
+#[test]
+fn a_controller_that_returns_is_restarted_with_a_new_seed_and_actors_are_not() {
+    let (controllers, actors) = (Log::new(), Log::new());
+    Simulation::new(controllers.with(|env, seeds| async move { seeds.push(env.seed()) }))
+        .actor(actors.with(|env, seeds| async move { seeds.push(env.seed()) }))
+        .faults(Faults::none())
+        .fault_period(secs(12))
+        .convergence_period(secs(1))
+        .quiet_period(secs(1))
+        .run(0)
+        .unwrap();
+    let seeds = [controllers.take(), actors.take()];
+    assert_eq!(seeds.each_ref().map(Vec::len), [4, 1]);
+    assert_eq!(seeds.concat().iter().collect::<BTreeSet<_>>().len(), 5);
+}
+
+#[test]
+fn panics_and_errors_name_their_source() {
+    let failure = |simulation: Simulation| {
+        let failure = simulation.run(0).unwrap_err();
+        format!("{}: {}", failure.check(), failure.message())
+    };
+    assert_eq!(failure(Simulation::new(|_| async { panic!("oh") })), "controller: panicked: oh");
+    assert_eq!(failure(idle().actor(|_| async { panic!("oh") })), "actor: panicked: oh");
+    assert_eq!(
+        failure(idle().setup(|_| async { Ok(()) }).setup(|_| async { Err("no".into()) })),
+        "setup: no"
+    );
+    assert_eq!(failure(idle().workload(|_| async { Err("no".into()) })), "workload: no");
+    assert!(
+        failure(idle().workload(|_| std::future::pending()))
+            .starts_with("workload: still not finished")
+    );
+}
+
+#[test]
+fn the_clock_agrees_with_the_server() {
+    let times = Log::new();
+    let simulation = idle().actor(times.with(|env, times| async move {
+        let (clock, start) = (env.clock(), env.now());
+        sleep(secs(90)).await;
+        times.push((
+            clock.now().duration_since(start).as_secs(),
+            clock.now() == env.cluster().now(),
+        ));
+    }));
+    simulation.run(0).unwrap();
+    assert_eq!(times.take(), [(90, true)]);
+}
+
+#[test]
+fn random_sources_repeat_with_the_seed() {
+    let draws = Log::new();
+    let simulation = idle().actor(draws.with(|env, draws| async move {
+        draws.push([env.random_below(u64::MAX), fastrand::u64(..)]);
+    }));
+    for seed in [1, 2, 1] {
+        simulation.run(seed).unwrap();
+    }
+    let draws = draws.take();
+    assert_eq!(draws[0], draws[2]);
+    assert!(draws[0][0] != draws[1][0] && draws[0][1] != draws[1][1]);
+}
+
+#[tokio::test]
+#[should_panic(expected = "not from #[tokio::test]")]
+async fn running_inside_a_runtime_says_what_is_wrong() {
+    let _ = idle().run(0);
+}

@@ -1,0 +1,76 @@
+//! The harness and its faults, tested with small controllers written over `kube::Api`.
+
+mod checks;
+mod copier;
+mod faults;
+mod lifecycle;
+mod reports;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use keelwatch_sim::{Env, Faults, Simulation};
+use kube::api::{Api, Patch, PatchParams};
+use serde_json::json;
+
+fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+fn millis(milliseconds: u64) -> Duration {
+    Duration::from_millis(milliseconds)
+}
+
+fn maps(env: &Env) -> Api<ConfigMap> {
+    Api::default_namespaced(env.client())
+}
+
+/// Creates or updates a ConfigMap with one value, in one request.
+async fn put(
+    maps: &Api<ConfigMap>,
+    name: &str,
+    role: &str,
+    value: &str,
+) -> kube::Result<ConfigMap> {
+    let map = json!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": { "name": name, "labels": { "role": role } },
+        "data": { "value": value },
+    });
+    maps.patch(name, &PatchParams::apply("test").force(), &Patch::Apply(map)).await
+}
+
+fn value(map: &ConfigMap) -> String {
+    map.data.as_ref().map(|data| data["value"].clone()).unwrap_or_default()
+}
+
+/// A simulation whose controller does nothing, without faults.
+fn idle() -> Simulation {
+    Simulation::new(|_| std::future::pending()).faults(Faults::none())
+}
+
+/// What a controller saw, for the test to read afterwards.
+struct Log<T>(Rc<RefCell<Vec<T>>>);
+
+impl<T> Log<T> {
+    fn new() -> Self {
+        Self(Rc::default())
+    }
+
+    fn push(&self, item: T) {
+        self.0.borrow_mut().push(item);
+    }
+
+    fn take(&self) -> Vec<T> {
+        self.0.take()
+    }
+
+    /// Gives each call of `program` its own handle on this log.
+    fn with<F, P: Fn(Env, Self) -> F>(&self, program: P) -> impl Fn(Env) -> F + use<T, F, P> {
+        let items = self.0.clone();
+        move |env| program(env, Self(items.clone()))
+    }
+}

@@ -1,0 +1,3 @@
+//! The simulated cluster and the harness around it.
+
+mod harness;
