@@ -1,6 +1,7 @@
 //! The `keelwatch` command.
 
 mod cluster;
+mod listen;
 mod log;
 mod signals;
 mod watch;

@@ -5,8 +5,8 @@
 use std::error::Error;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, ACCEPT_ENCODING, RETRY_AFTER};
-use http::{Request, Response, StatusCode};
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
+use http::{Method, Request, Response, StatusCode};
 use http_body_util::BodyExt;
 use keelwatch_core::{Failure, FailureKind};
 use kube::Client;
@@ -30,7 +30,32 @@ pub(crate) async fn send(
     client: &Client,
     request: http::request::Builder,
 ) -> Result<Response<Body>, Failure> {
-    let request = request.body(Body::empty()).map_err(|error| {
+    send_body(client, request, Body::empty()).await
+}
+
+/// The same, for any method.
+pub(crate) async fn send_json(
+    client: &Client,
+    method: Method,
+    path: &str,
+    body: Option<&serde_json::Value>,
+) -> Result<Response<Body>, Failure> {
+    let request =
+        get(path, "application/json").method(method).header(CONTENT_TYPE, "application/json");
+    send_body(
+        client,
+        request,
+        body.map_or_else(Body::empty, |json| json.to_string().into_bytes().into()),
+    )
+    .await
+}
+
+async fn send_body(
+    client: &Client,
+    request: http::request::Builder,
+    body: Body,
+) -> Result<Response<Body>, Failure> {
+    let request = request.body(body).map_err(|error| {
         Failure::new(FailureKind::Rejected, format!("the request cannot be made: {error}"))
     })?;
     let response = client.send(request).await.map_err(client_failure)?;
@@ -81,7 +106,8 @@ pub(crate) fn api_path(group: &str, version: &str, rest: &[&str]) -> Result<Stri
     root.iter().chain(rest).try_fold(String::new(), |path, &segment| match segment {
         // A server decodes an escaped slash before it routes.
         _ if matches!(segment, "" | "." | "..") || segment.contains('/') => {
-            let message = format!("{segment:?} cannot be a namespace, group, version or plural");
+            let message =
+                format!("{segment:?} cannot be a namespace, name, group, version or plural");
             Err(Failure::new(FailureKind::Rejected, message))
         }
         _ => Ok(format!("{path}/{}", utf8_percent_encode(segment, ESCAPED))),

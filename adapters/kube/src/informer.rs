@@ -6,6 +6,7 @@ use keelwatch_wire::Retention;
 use serde::de::DeserializeOwned;
 
 use crate::cached::Reader;
+use crate::controller::note_write;
 use crate::{
     AsKey, Index, Metadata, NotReady, Object, Objects, ReadError, Status, Stopped, Subscription,
     SyncError,
@@ -48,14 +49,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Informer<K> {
     /// ```
     pub fn get(&self, key: impl AsKey) -> Result<Option<Arc<K>>, ReadError> {
         let (namespace, name) = key.as_key();
-        let found = match self.shared.get(namespace, name)? {
-            // A reference to a cluster-scoped owner carries the namespace of its dependent.
-            None if namespace.is_some() => match self.shared.get(None, name) {
-                Err(ReadError::OutOfScope) => None,
-                found => found?,
-            },
-            found => found,
-        };
+        let found = self.find_stored(namespace, name)?;
         Ok(found.map(|object| self.reader.cached(object).read()).transpose()?)
     }
 
@@ -153,6 +147,44 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Informer<K> {
 }
 
 impl<K> Informer<K> {
+    /// Reports a write that a reconciler has just made, given the object that the server returned.
+    /// The object being reconciled is then not reconciled again until this cache includes the
+    /// write, even if the reconciler goes on to fail.
+    ///
+    /// Call it in the reconciler's own task; elsewhere it does nothing. A write that the informer
+    /// cannot see, being outside its selectors, delays the next run by up to five minutes.
+    ///
+    /// ```no_run
+    /// # use k8s_openapi::api::core::v1::Pod;
+    /// # async fn example(pods: keelwatch_kube::Informer<Pod>, api: kube::Api<Pod>, pod: Pod) -> kube::Result<()> {
+    /// pods.wrote(&api.create(&Default::default(), &pod).await?);
+    /// # Ok(()) }
+    /// ```
+    pub fn wrote(&self, object: &K)
+    where
+        K: kube::Resource,
+    {
+        let (namespace, version) = (&object.meta().namespace, &object.meta().resource_version);
+        note_write(|| {
+            self.shared.await_version(namespace.as_deref(), version.as_deref().unwrap_or_default())
+        });
+    }
+
+    pub(crate) fn find_stored(
+        &self,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<Object>, ReadError> {
+        match self.shared.get(namespace, name)? {
+            // A reference to a cluster-scoped owner carries the namespace of its dependent.
+            None if namespace.is_some() => match self.shared.get(None, name) {
+                Err(ReadError::OutOfScope) => Ok(None),
+                found => found,
+            },
+            found => Ok(found),
+        }
+    }
+
     /// Whether a whole list has been stored, in every namespace. This never reverts.
     pub fn is_synced(&self) -> bool {
         self.shared.is_synced()

@@ -24,11 +24,16 @@
 //! # Ok(()) }
 //! ```
 //!
-//! Start at [`Informers`]. [`Informer`] explains reading and its cost, and [`Discovery`] finds
-//! kinds that are known only at run time.
+//! Start at [`Informers`]. [`Informer`] explains reading and its cost, [`Controller`] runs a
+//! reconciler, and [`Discovery`] finds kinds that are known only at run time.
 //!
 //! This crate chooses neither a Kubernetes version nor a TLS stack. Your binary does, through the
 //! features of `k8s-openapi` and `kube`.
+
+pub mod controller;
+pub mod finalizer;
+#[cfg(feature = "ops")]
+pub mod ops;
 
 mod api_server;
 mod cached;
@@ -38,21 +43,27 @@ mod index;
 mod informer;
 mod informers;
 mod key;
+mod leader;
 mod select;
 mod subscription;
 
 pub use cached::{Cached, Objects};
+pub use controller::{Action, Controller, Watch};
 pub use discovery::{Answers, Discovery};
+pub use finalizer::finalizer;
 pub use index::Index;
 pub use informer::Informer;
 pub use informers::{Builder, Informers};
 pub use keelwatch_core::discovery::{InvalidKindName, Kind, KindName, Unresolved};
 pub use keelwatch_core::factory::{Hold, Identity, Phase};
 pub use keelwatch_core::informer::{Change, Config as InformerConfig, NotReady, ReadError};
+pub use keelwatch_core::lease::{Config as LeaseConfig, InvalidTimings};
 pub use keelwatch_core::{Backoff, Failure, FailureKind, Key, Resource, Stopped, Unreadable};
 pub use keelwatch_tokio::{Status, SyncError};
 pub use keelwatch_wire::{Config as ObjectConfig, Metadata, Object, Owner, Transform};
 pub use key::AsKey;
+pub use kube::runtime::{Predicate, predicates};
+pub use leader::{LeaderElection, Leadership};
 pub use select::Select;
 pub use subscription::Subscription;
 

@@ -15,7 +15,8 @@ const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 pub struct Admin(Client);
 
 impl Admin {
-    pub(crate) fn new(client: Client) -> Self {
+    /// Makes its requests with `client`.
+    pub fn new(client: Client) -> Self {
         Self(client)
     }
 

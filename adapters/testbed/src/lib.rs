@@ -29,6 +29,16 @@ pub async fn eventually(what: &str, mut check: impl AsyncFnMut() -> bool) {
     patiently(what, polling).await;
 }
 
+/// The status and body that a plain HTTP server at `address` answers for `path`.
+pub async fn http_get(address: impl std::fmt::Display, path: &str) -> (u16, String) {
+    let mut config = kube::Config::new(format!("http://{address}").parse().unwrap());
+    config.default_retry = false;
+    let client = kube::Client::try_from(config);
+    let request = http::Request::get(path).body(kube::client::Body::empty()).unwrap();
+    let (head, body) = client.unwrap().send(request).await.unwrap().into_parts();
+    (head.status.as_u16(), String::from_utf8(body.collect_bytes().await.unwrap().into()).unwrap())
+}
+
 /// Awaits `future`, but not for ever.
 pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
     let outcome = tokio::time::timeout(PATIENCE, future).await;

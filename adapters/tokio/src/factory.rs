@@ -98,9 +98,8 @@ impl Factory {
     /// started until its last handle is dropped. After [`shutdown`](Self::shutdown), it is one
     /// that has already stopped.
     pub fn informer(&self, request: Request) -> Informer {
-        Informer::new(
-            request.identities().into_iter().map(|one| self.share(one, &request)).collect(),
-        )
+        let shares = request.identities().into_iter().map(|one| self.share(one, &request));
+        Informer::new(self.clone(), request.identity.resource().clone(), shares.collect())
     }
 
     /// Starts both phases. Informers asked for later start at once.
@@ -134,6 +133,10 @@ impl Factory {
     /// Stops every informer. Their contents stay readable, and subscriptions end once drained.
     pub fn shutdown(&self) {
         self.update(|state| state.machine.stop());
+    }
+
+    pub(crate) fn draw_seed(&self) -> u64 {
+        self.0.state.lock().machine.draw_seed()
     }
 
     fn share(&self, identity: Identity, request: &Request) -> Share {

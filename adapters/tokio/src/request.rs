@@ -7,7 +7,7 @@ use keelwatch_wire::Transform;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Request {
-    identity: Identity,
+    pub(crate) identity: Identity,
     namespaces: Option<BTreeSet<String>>,
     pub(crate) transform: Option<Transform>,
     pub(crate) phase: Phase,

@@ -206,6 +206,11 @@ impl<S: Clone> Factory<S> {
         self.outputs.extend(mem::take(&mut self.informers).into_keys().map(Output::Stop));
     }
 
+    /// A seed for another machine, so that the factory's seed can fix a whole process.
+    pub fn draw_seed(&mut self) -> u64 {
+        self.random.next()
+    }
+
     /// Whether it still takes claims.
     pub fn is_running(&self) -> bool {
         !self.stopped

@@ -117,7 +117,7 @@ impl<O: Object> Informer<O> {
 
     /// Removes an index.
     pub fn remove_index(&mut self, index: IndexId) {
-        self.store.remove_index(index);
+        self.store.remove_index(index, &mut self.out);
     }
 
     /// Asks for an [`Output::Reached`] once the store is at least as new as `version`, which a

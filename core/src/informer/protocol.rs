@@ -186,7 +186,7 @@ pub enum Notice {
     Unreadable(Unreadable),
     /// An index's values could not be computed for an object.
     Unindexed(IndexId, Unreadable),
-    /// An index that was added late has caught up.
+    /// An index that was added late has caught up, or was removed before it did.
     IndexReady(IndexId),
 }
 

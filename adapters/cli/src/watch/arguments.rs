@@ -3,7 +3,7 @@ use std::time::Duration;
 use keelwatch_kube::KindName;
 
 use super::output::Format;
-use crate::cluster;
+use crate::{cluster, listen};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -51,6 +51,9 @@ pub(crate) struct Arguments {
     /// Fail if a kind has not synced within this time, such as 30s or 2m [default: 0, no limit]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     pub(super) timeout: Option<Duration>,
+
+    #[command(flatten)]
+    pub(super) listen: listen::Arguments,
 
     #[command(flatten)]
     pub(super) cluster: cluster::Arguments,

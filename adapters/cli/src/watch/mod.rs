@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use keelwatch_kube::ops::{Report, Server};
 use keelwatch_kube::{Discovery, Informers};
 use tokio::time::{sleep, timeout};
 
@@ -45,7 +46,13 @@ pub(crate) async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
         arguments,
     });
     session.informers.start();
+    // Metrics find their recorder when an informer is made, so it is installed before any is.
+    let server = Server::new()
+        .require("kinds", Kinds(session.clone()))
+        .show("informers", session.informers.clone());
+    let listener = session.arguments.listen.prepare(server)?;
     session.arguments.kinds.iter().for_each(|name| session.follow(name.clone()));
+    let _listening = listener.await?;
 
     let Session { board, printer, .. } = &*session;
     let finished = async {
@@ -85,5 +92,17 @@ async fn report_progress(board: &Board) -> std::convert::Infallible {
     loop {
         sleep(PROGRESS_PERIOD).await;
         board.in_progress().iter().for_each(|line| tracing::info!("{line}"));
+    }
+}
+
+struct Kinds(Arc<Session>);
+
+impl Report for Kinds {
+    fn report(&self) -> serde_json::Value {
+        serde_json::json!({ "waitingFor": self.waiting_for() })
+    }
+
+    fn waiting_for(&self) -> Vec<String> {
+        self.0.board.unsynced()
     }
 }

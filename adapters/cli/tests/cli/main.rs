@@ -71,10 +71,14 @@ impl Running {
         lines
     }
 
-    async fn reports(&mut self, words: &str) {
-        let found =
-            async { while !self.stderr.next_line().await.unwrap().unwrap().contains(words) {} };
-        patiently(words, found).await;
+    /// The next line on stderr that has these words.
+    async fn reports(&mut self, words: &str) -> String {
+        loop {
+            let line = patiently(words, self.stderr.next_line()).await.unwrap().expect(words);
+            if line.contains(words) {
+                return line;
+            }
+        }
     }
 }
 

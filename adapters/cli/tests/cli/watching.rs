@@ -1,4 +1,4 @@
-use keelwatch_testbed::{Fault, Proxy};
+use keelwatch_testbed::{Fault, Proxy, eventually, http_get};
 
 use super::*;
 
@@ -194,4 +194,32 @@ async fn more_kinds_than_the_printer_has_room_for_all_sync() {
 
     let run = finish(watch_with(proxy.kubeconfig(), "many --once -o json")).await;
     assert_eq!((run.code, run.stdout.lines().count()), (Some(0), 1100));
+}
+
+#[tokio::test]
+async fn listen_serves_probes_status_and_metrics() {
+    let (admin, group) = (ControlPlane::shared().await.admin(), "listen.example.io");
+    admin.create_named(&admin.namespace("listen").await, "a").await;
+    let mut run = Running::start(
+        as_admin(&format!("cm widgets.{group} -n listen --listen 127.0.0.1:0")).await,
+    );
+    let line = run.reports("listening on ").await;
+    let address = line.trim_start_matches("listening on http://");
+    run.reports("configmaps in listen: synced").await;
+
+    assert_eq!(http_get(address, "/healthz").await, (200, "ok\n".into()));
+    let awaited = format!("kinds: widgets.{group}: the server has no such kind\n");
+    assert_eq!(http_get(address, "/readyz").await, (503, awaited));
+    let status: Value = serde_json::from_str(&http_get(address, "/status").await.1).unwrap();
+    assert_eq!(status["informers"][0]["objects"], 1);
+    let (_, metrics) = http_get(address, "/metrics").await;
+    assert!(
+        metrics.contains(r#"keelwatch_informer_objects{informer="configmaps in listen"} 1"#),
+        "{metrics}"
+    );
+
+    admin.define_widgets(group).await;
+    eventually("readiness", async || http_get(address, "/readyz").await.0 == 200).await;
+    let taken = finish(as_admin(&format!("cm --listen {address}")).await).await;
+    assert!(taken.code == Some(1) && taken.stderr.contains("change --listen"), "{taken:?}");
 }

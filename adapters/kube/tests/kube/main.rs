@@ -1,8 +1,13 @@
-//! Informers against a real API server, directly and through the fault proxy.
+//! Informers and controllers against a real API server, and against the simulator where a test
+//! needs virtual time.
 
 mod bad_responses;
+mod controller;
 mod discovery;
 mod failures;
+mod leader;
+mod operator;
+mod ops;
 mod reading;
 mod selecting;
 

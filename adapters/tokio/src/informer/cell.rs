@@ -9,13 +9,14 @@ use std::task::Waker;
 
 use keelwatch_core::factory::Identity;
 use keelwatch_core::informer::{Health, IndexId, Informer, Notice, Output, SubscriberId};
-use keelwatch_core::{Instant, Machine};
+use keelwatch_core::{Instant, Machine, Ticket};
 use keelwatch_wire::Object;
 use parking_lot::{RwLock, RwLockReadGuard};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot};
 
 use super::index::Indexer;
 use super::log::log;
+use super::meters::{Levels, Meters};
 use crate::Clock;
 
 pub(crate) struct Cell {
@@ -27,11 +28,14 @@ pub(crate) struct Cell {
     /// Tells waiters that the status may have changed.
     pub(super) news: Notify,
     on_synced: Box<dyn Fn() + Send + Sync>,
+    meters: Meters,
 }
 
 pub(super) struct State {
     pub(super) machine: Informer<Object>,
     pub(super) wakers: BTreeMap<SubscriberId, Waker>,
+    /// Dropped when their versions are reached.
+    pub(super) barriers: BTreeMap<Ticket, oneshot::Sender<()>>,
     /// Replaced whole, so that a reader can tell whether its copy is still current.
     pub(super) indexers: Arc<BTreeMap<IndexId, Indexer>>,
     /// The outputs that only the driver can perform.
@@ -45,9 +49,9 @@ impl Cell {
         clock: Clock,
         on_synced: Box<dyn Fn() + Send + Sync>,
     ) -> Self {
-        let (wakers, indexers, jobs, work, news) = Default::default();
-        let state = RwLock::new(State { machine, wakers, indexers, jobs });
-        Self { identity, clock, state, work, news, on_synced }
+        let (wakers, barriers, indexers, jobs, work, news) = Default::default();
+        let state = RwLock::new(State { machine, wakers, barriers, indexers, jobs });
+        Self { meters: Meters::new(&identity), identity, clock, state, work, news, on_synced }
     }
 
     pub(super) fn read(&self) -> RwLockReadGuard<'_, State> {
@@ -63,21 +67,25 @@ impl Cell {
         &self,
         change: impl FnOnce(&mut State, Instant) -> T,
     ) -> (T, bool) {
-        let (mut wakers, mut notices) = (Vec::new(), Vec::new());
+        let (mut wakers, mut notices, mut reached) = (Vec::new(), Vec::new(), Vec::new());
         let mut state = self.state.write();
-        let old_deadline = state.machine.deadline();
+        let (old_deadline, old_levels) = (state.machine.deadline(), Levels::of(&state.machine));
         let result = change(&mut state, self.clock.now());
         while let Some(output) = state.machine.poll_output() {
             match output {
                 Output::Wake(subscriber) => wakers.extend(state.wakers.remove(&subscriber)),
                 Output::Notice(notice) => notices.push(notice),
+                Output::Reached(ticket) => reached.extend(state.barriers.remove(&ticket)),
                 job => state.jobs.push(job),
             }
         }
         // A deadline that moved later needs no notice: firing early is harmless.
         let has_work = !state.jobs.is_empty() || state.machine.deadline() < old_deadline;
+        let levels = Levels::of(&state.machine);
         drop(state);
 
+        drop(reached);
+        self.meters.record(old_levels, levels, &notices);
         if has_work {
             self.work.notify_one();
         }

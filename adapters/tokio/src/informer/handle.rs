@@ -2,12 +2,15 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::select_all;
 use keelwatch_core::informer::{NotReady, ReadError};
-use keelwatch_core::{Stopped, Unreadable};
+use keelwatch_core::{Resource, Stopped, Unreadable};
 use keelwatch_wire::Object;
+use tokio::sync::oneshot;
 
 use super::{Cell, Index, Status, Subscription, SyncError, wait_for_sync};
+use crate::Factory;
 use crate::factory::Share;
 
 /// The objects that a read found, with an error in place of each that is unreadable.
@@ -22,11 +25,41 @@ pub type Snapshot = Vec<Result<Object, Unreadable>>;
 pub struct Informer {
     /// One per namespace, in order, or one for all.
     shares: Arc<[Share]>,
+    resource: Arc<Resource>,
+    factory: Factory,
 }
 
 impl Informer {
-    pub(crate) fn new(shares: Arc<[Share]>) -> Self {
-        Self { shares }
+    pub(crate) fn new(factory: Factory, resource: Resource, shares: Arc<[Share]>) -> Self {
+        Self { shares, resource: Arc::new(resource), factory }
+    }
+
+    /// What it holds objects of.
+    pub fn resource(&self) -> &Resource {
+        &self.resource
+    }
+
+    /// A seed for a machine that works with this informer, drawn from its factory's, so that one
+    /// seed fixes a whole process.
+    pub fn draw_seed(&self) -> u64 {
+        self.factory.draw_seed()
+    }
+
+    /// Resolves once the cache of `namespace` is at least as new as a write that returned
+    /// `version`, or can be assumed never to see it.
+    pub fn await_version(
+        &self,
+        namespace: Option<&str>,
+        version: &str,
+    ) -> impl Future<Output = ()> + use<> {
+        let (sender, reached) = oneshot::channel();
+        if let Some(at) = self.position_of(namespace) {
+            self.cell(at).update(|state, now| {
+                let ticket = state.machine.await_version(now, version);
+                state.barriers.insert(ticket, sender);
+            });
+        }
+        reached.map(drop)
     }
 
     /// The object of this name. `Ok(None)` means that none exists that matches the selectors.

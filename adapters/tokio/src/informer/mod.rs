@@ -6,6 +6,7 @@ mod feed;
 mod handle;
 mod index;
 mod log;
+mod meters;
 mod status;
 mod subscription;
 

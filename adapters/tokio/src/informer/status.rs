@@ -14,13 +14,15 @@ pub struct Status {
     identity: Identity,
     hold: Option<Hold>,
     machine: informer::Status,
+    ready: bool,
     taken_at: Instant,
 }
 
 impl Status {
     pub(crate) fn new(cell: &Cell, hold: Option<Hold>) -> Self {
-        let machine = cell.read().machine.status();
-        Self { identity: cell.identity.clone(), hold, machine, taken_at: cell.clock.now() }
+        let state = cell.read();
+        let (machine, ready) = (state.machine.status(), state.machine.is_ready());
+        Self { identity: cell.identity.clone(), hold, machine, ready, taken_at: cell.clock.now() }
     }
 
     /// What is watched.
@@ -31,6 +33,11 @@ impl Status {
     /// Whether a whole list has ever been stored. This never reverts.
     pub fn is_synced(&self) -> bool {
         self.machine.synced
+    }
+
+    /// Whether it has synced, and all its indexes have caught up.
+    pub fn is_ready(&self) -> bool {
+        self.ready
     }
 
     /// Whether it is following the server at the moment.
@@ -89,6 +96,7 @@ impl fmt::Display for Status {
             (_, Health::Stale { since, cause, .. }, _) => {
                 write!(f, "{cause} (failing for {}s)", self.taken_at.since(*since).as_secs())
             }
+            (_, Health::Live { .. }, _) if !self.ready => f.write_str("building an index"),
             (_, Health::Live { .. }, _) => write!(f, "live, {} objects", self.objects()),
             (.., Activity::Listing { received: received @ 1.., .. }) => {
                 write!(f, "still listing, {received} objects so far")

@@ -24,8 +24,12 @@ impl<O: Object> Store<O> {
         id
     }
 
-    pub(in crate::informer) fn remove_index(&mut self, id: IndexId) {
-        if self.indexes.remove(&id).is_some() {
+    pub(in crate::informer) fn remove_index(&mut self, id: IndexId, out: &mut Outbox<O>) {
+        if let Some(index) = self.indexes.remove(&id) {
+            // Whoever waits for all indexes has one fewer to wait for.
+            if index.request.is_some() {
+                out.notice(Notice::IndexReady(id));
+            }
             self.items.values_mut().for_each(|item| drop(item.take(id)));
         }
     }

@@ -1,0 +1,53 @@
+//! A small, complete operator, with leader election, probes, metrics and graceful shutdown.
+//!
+//! ```sh
+//! cargo run -p keelwatch-kube --example sites -- crd | kubectl apply -f -
+//! cargo run -p keelwatch-kube --example sites -- 127.0.0.1:8080
+//! ```
+
+mod operator;
+
+use std::time::Duration;
+
+use keelwatch_kube::ops::Server;
+use keelwatch_kube::{Informers, LeaderElection};
+use kube::{Client, CustomResourceExt};
+use metrics_exporter_prometheus::PrometheusBuilder;
+
+#[tokio::main]
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let address = std::env::args().nth(1).ok_or("pass `crd`, or an address to listen on")?;
+    if address == "crd" {
+        println!("{:#}", serde_json::to_value(operator::Site::crd())?);
+        return Ok(());
+    }
+
+    tracing_subscriber::fmt().init();
+    let metrics =
+        PrometheusBuilder::new().set_buckets(&[0.001, 0.01, 0.1, 1.0, 10.0])?.install_recorder()?;
+    let upkeep = metrics.clone();
+    // The exporter buffers histogram samples until it is scraped or told to tidy up.
+    tokio::spawn(async move {
+        loop {
+            tokio::time::sleep(Duration::from_secs(5)).await;
+            upkeep.run_upkeep();
+        }
+    });
+
+    let client = Client::try_default().await?;
+    let informers = Informers::new(client.clone());
+    let leadership =
+        LeaderElection::new(client.clone(), client.default_namespace(), "sites").start();
+    let (controller, context) = operator::controller(client, &informers)?;
+    informers.start();
+
+    let _listening = Server::new()
+        .require("controller", controller.handle())
+        .show("informers", informers)
+        .show("lease", leadership.clone())
+        .metrics(move || metrics.render())
+        .listen(address)
+        .await?;
+    controller.leader(&leadership).shutdown_on_signal().run(operator::reconcile, context).await?;
+    Ok(())
+}

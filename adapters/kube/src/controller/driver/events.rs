@@ -1,0 +1,109 @@
+//! What each event means for the queue.
+
+use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
+
+use keelwatch_core::queue::Priority;
+use kube::Resource;
+
+use super::Driver;
+use crate::controller::Error;
+use crate::controller::route::{Event, Route};
+use crate::{Change, Key, Object};
+
+impl<K: Resource, Ctx, E: 'static> Driver<K, Ctx, E> {
+    pub(super) fn take_in(&mut self, event: Event) {
+        match event {
+            Event::Changed(route, Change::Synced) => route.caught_up.store(true, Relaxed),
+            Event::CachesReady => self.caches_ready = true,
+            Event::Reached(key) => self.shared.state.lock().queue.release(&key),
+            Event::Shutdown => self.stop(),
+            Event::ForcedShutdown => self.tasks.abort_all(),
+            Event::InformersStopped if !self.shared.state.lock().stopping => {
+                self.outcomes.push_back(Err(Error::InformersStopped));
+                self.stop();
+            }
+            Event::InformersStopped => {}
+            // Each spell of work begins by reconciling everything, so nothing need be remembered.
+            _ if self.term.is_none() => {}
+            Event::Changed(route, change) => self.changed(&route, change),
+            Event::Wanted(key) => self.add_if_it_exists(&key, Priority::Live),
+            Event::AllWanted => self.add_all(),
+        }
+    }
+
+    pub(super) fn has_started(&self) -> bool {
+        self.starting_routes.is_empty()
+    }
+
+    /// Begins or ends a spell of work, if the caches or the lease call for it.
+    pub(super) fn follow_leadership(&mut self) {
+        // An optional kind that is absent has no contents to wait for.
+        let taken_in = |route: &Route| route.caught_up.load(Relaxed) || !route.informer.is_synced();
+        if !self.has_started()
+            && self.caches_ready
+            && self.starting_routes.iter().all(|it| taken_in(it))
+        {
+            self.starting_routes.clear();
+            let needs = mem::take(&mut self.shared.state.lock().needs);
+            drop(needs);
+        }
+        let term = self.leader.as_ref().map_or(Some(0), |leader| leader.leadership().term());
+        let term = term.filter(|_| self.has_started());
+        if mem::replace(&mut self.term, term) == term {
+            return;
+        }
+        let mut state = self.shared.state.lock();
+        state.working = term.is_some() && !state.stopping;
+        state.queue.set_paused(self.clock.now(), term.is_none());
+        let working = state.working;
+        drop(state);
+        if working {
+            tracing::info!(controller = %self.name, "working");
+            self.add_all();
+        }
+    }
+
+    fn changed(&mut self, route: &Route, change: Change<Object>) {
+        let is_live = route.caught_up.load(Relaxed) && !matches!(change, Change::Resynced(_));
+        let priority = if is_live { Priority::Live } else { Priority::Background };
+        match (route.concerned(&change), change) {
+            (None, _) => self.add_all(),
+            // It runs even with nobody to tell, so that its timer and failures are forgotten.
+            (_, Change::Deleted { object, .. }) if route.is_primary() => {
+                let key = object.metadata().key().clone();
+                if self.callbacks.on_delete.is_some() {
+                    self.deleted.entry(key.clone()).or_default().push_back(object);
+                }
+                self.add([key], priority);
+            }
+            (Some(keys), _) if route.is_primary() => self.add(keys, priority),
+            (Some(keys), _) => keys.iter().for_each(|key| self.add_if_it_exists(key, priority)),
+        }
+    }
+
+    /// One that does not exist yet will be reconciled when it arrives. Going by the stored key
+    /// gives a cluster-scoped owner one place in the queue, whatever its children's namespaces.
+    fn add_if_it_exists(&self, key: &Key, priority: Priority) {
+        let stored = self.primary.find_stored(key.namespace(), key.name()).ok().flatten();
+        self.add(stored.map(|object| object.metadata().key().clone()), priority);
+    }
+
+    fn add_all(&self) {
+        let stored = self.primary.shared.snapshot().unwrap_or_default().into_iter().flatten();
+        let keys = stored.map(|object| object.metadata().key().clone());
+        self.add(keys.chain(self.deleted.keys().cloned()), Priority::Background);
+    }
+
+    pub(super) fn add(&self, keys: impl IntoIterator<Item = Key>, priority: Priority) {
+        let (mut state, now) = (self.shared.state.lock(), self.clock.now());
+        keys.into_iter().for_each(|key| state.queue.add(now, key, priority));
+    }
+
+    fn stop(&mut self) {
+        tracing::info!(controller = %self.name, "shutting down");
+        let mut state = self.shared.state.lock();
+        (state.working, state.stopping) = (false, true);
+        state.queue.stop();
+    }
+}

@@ -1,0 +1,32 @@
+use kube::core::DynamicObject;
+use kube::runtime::reflector::ObjectRef;
+
+use crate::Unreadable;
+
+/// Why one reconciliation did not succeed. None of these but the last ends a controller.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error<E> {
+    /// The reconciler returned an error. It is retried by the error policy, or with backoff.
+    #[error("reconciling {object} failed: {0}", object = name(.1))]
+    ReconcilerFailed(#[source] E, Box<ObjectRef<DynamicObject>>),
+    /// The reconciler panicked. It is retried with backoff.
+    #[error("reconciling {} panicked", name(.0))]
+    Panicked(Box<ObjectRef<DynamicObject>>),
+    /// The reconciler passed its [timeout](super::Config::timeout). It is retried with backoff.
+    #[error("reconciling {} timed out", name(.0))]
+    TimedOut(Box<ObjectRef<DynamicObject>>),
+    /// The reconciler was cancelled because leadership was lost, or shutdown was forced.
+    #[error("reconciling {} was interrupted", name(.0))]
+    Interrupted(Box<ObjectRef<DynamicObject>>),
+    /// The object does not fit the reconciler's type. It is tried again when it changes.
+    #[error(transparent)]
+    Unreadable(Unreadable),
+    /// The informers were shut down while the controller was running.
+    #[error("the informers were shut down")]
+    InformersStopped,
+}
+
+fn name(object: &ObjectRef<DynamicObject>) -> String {
+    keelwatch_core::Printable::new(&object.to_string()).to_string()
+}

@@ -1,0 +1,125 @@
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use futures_util::stream::{self, BoxStream, Stream, StreamExt};
+use futures_util::{FutureExt, TryFuture, TryFutureExt};
+use kube::Resource;
+use serde::de::DeserializeOwned;
+
+use super::driver::{Driver, Outcome};
+use super::work::Callbacks;
+use super::{Action, Controller, Error};
+use crate::Stopped;
+
+type Parts<K, Ctx, E> = (Controller<K>, Callbacks<K, Ctx, E>);
+
+/// A controller with its reconciler. Await or spawn it to run until shutdown with failures logged, or use
+/// it as a stream with one item per reconciliation. Dropping it cancels what is running.
+#[must_use = "a controller does nothing unless it is awaited or polled"]
+pub struct Running<K: Resource, Ctx, E> {
+    name: String,
+    unstarted: Option<Box<Parts<K, Ctx, E>>>,
+    outcomes: Option<BoxStream<'static, Outcome<K, E>>>,
+    ending: Result<(), Stopped>,
+}
+
+impl<K: Resource, Ctx, E> Running<K, Ctx, E> {
+    pub(super) fn new(controller: Controller<K>, callbacks: Callbacks<K, Ctx, E>) -> Self {
+        let name = controller.name.clone();
+        Self {
+            name,
+            unstarted: Some(Box::new((controller, callbacks))),
+            outcomes: None,
+            ending: Ok(()),
+        }
+    }
+
+    /// Decides when to try again after the reconciler returns an error, in place of the backoff.
+    ///
+    /// # Panics
+    ///
+    /// If it has already been polled.
+    pub fn error_policy(
+        mut self,
+        policy: impl Fn(Arc<K>, &E, Arc<Ctx>) -> Action + Send + 'static,
+    ) -> Self {
+        self.callbacks().error_policy = Some(Box::new(policy));
+        self
+    }
+
+    /// Calls `forget` with the last known state of each object that is deleted while the
+    /// controller is working. It takes the object's turn, so it comes before the reconciliation
+    /// of a successor, and it is retried in the same way.
+    ///
+    /// Deletions while the process is down or on standby are not heard. Clean-up that must
+    /// happen needs a [`finalizer`](crate::finalizer()).
+    ///
+    /// # Panics
+    ///
+    /// If it has already been polled.
+    pub fn on_delete<F>(
+        mut self,
+        mut forget: impl FnMut(Arc<K>, Arc<Ctx>) -> F + Send + 'static,
+    ) -> Self
+    where
+        F: TryFuture<Ok = (), Error = E> + Send + 'static,
+    {
+        let call = move |object, context| {
+            forget(object, context).map_ok(|()| Action::await_change()).boxed()
+        };
+        self.callbacks().on_delete = Some(Box::new(call));
+        self
+    }
+
+    fn callbacks(&mut self) -> &mut Callbacks<K, Ctx, E> {
+        &mut self.unstarted.as_mut().expect("a controller is set up before it is polled").1
+    }
+}
+
+impl<K, Ctx, E> Stream for Running<K, Ctx, E>
+where
+    K: Resource<DynamicType: Clone> + DeserializeOwned + Send + Sync + 'static,
+    Ctx: Send + Sync + 'static,
+    E: Send + 'static,
+{
+    type Item = Outcome<K, E>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        if let Some(parts) = self.unstarted.take() {
+            let driver = Box::new(Driver::new(parts.0, parts.1));
+            let next =
+                |mut driver: Box<Driver<K, Ctx, E>>| async { Some((driver.next().await?, driver)) };
+            self.outcomes = Some(stream::unfold(driver, next).fuse().boxed());
+        }
+        self.outcomes.as_mut().map_or(Poll::Ready(None), |outcomes| outcomes.poll_next_unpin(cx))
+    }
+}
+
+impl<K, Ctx, E> Future for Running<K, Ctx, E>
+where
+    K: Resource<DynamicType: Clone> + DeserializeOwned + Send + Sync + 'static,
+    Ctx: Send + Sync + 'static,
+    E: fmt::Display + Send + 'static,
+{
+    /// An error means that the informers were shut down first.
+    type Output = Result<(), Stopped>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        while let Some(outcome) = ready!(self.poll_next_unpin(cx)) {
+            match outcome {
+                Ok(_) => {}
+                Err(Error::InformersStopped) => self.ending = Err(Stopped::default()),
+                Err(error) => tracing::warn!(controller = %self.name, "{error}"),
+            }
+        }
+        Poll::Ready(self.ending)
+    }
+}
+
+impl<K: Resource, Ctx, E> fmt::Debug for Running<K, Ctx, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Running").field(&self.name).finish()
+    }
+}

@@ -1,0 +1,87 @@
+use serde_json::{Value, json};
+
+use crate::controller::Handle;
+use crate::{Informers, Leadership, Status};
+
+/// Something that can say how it is doing.
+pub trait Report: Send + Sync + 'static {
+    /// Its state, for `/status`.
+    fn report(&self) -> Value;
+
+    /// A line for each thing that keeps it from being ready, for `/readyz`.
+    fn waiting_for(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// Ready once every informer has synced. An outage after that does not make it unready.
+impl Report for Informers {
+    fn report(&self) -> Value {
+        self.status().iter().map(informer).collect()
+    }
+
+    fn waiting_for(&self) -> Vec<String> {
+        self.status().iter().filter(|it| !it.is_synced()).map(Status::to_string).collect()
+    }
+}
+
+/// Ready from when its caches have synced until it shuts down, whether or not it leads.
+impl<K: 'static> Report for Handle<K> {
+    fn report(&self) -> Value {
+        let status = self.status();
+        json!({
+            "waitingFor": texts(&status.waiting_for),
+            "working": status.working,
+            "stopping": status.stopping,
+            "running": texts(&status.running),
+            "queued": status.queue.queued,
+            "scheduled": status.queue.scheduled,
+            "awaitingOwnWrites": status.queue.held,
+            "failing": status.queue.failing,
+        })
+    }
+
+    fn waiting_for(&self) -> Vec<String> {
+        let status = self.status();
+        let stopping = status.stopping.then(|| "shutting down".into());
+        texts(&status.waiting_for).into_iter().chain(stopping).collect()
+    }
+}
+
+/// Ready only while it leads. Most processes should merely [show](super::Server::show) it, or
+/// their standbys would hold up a rollout.
+impl Report for Leadership {
+    fn report(&self) -> Value {
+        json!({
+            "identity": self.identity(),
+            "leading": self.is_leader(),
+            "holder": self.holder(),
+            "failure": self.failure().map(|failure| failure.to_string()),
+        })
+    }
+
+    fn waiting_for(&self) -> Vec<String> {
+        (!self.is_leader()).then(|| "not the leader".into()).into_iter().collect()
+    }
+}
+
+fn informer(status: &Status) -> Value {
+    /// Enough to start looking, when a whole kind is unreadable.
+    const MAX_UNREADABLE: usize = 100;
+    let unreadable = status.unreadable();
+    json!({
+        "informer": status.identity().to_string(),
+        "synced": status.is_synced(),
+        "live": status.is_live(),
+        "heldBy": status.hold().map(|hold| hold.to_string()),
+        "staleSeconds": status.stale_for().map(|stale| stale.as_secs()),
+        "failure": status.failure().map(ToString::to_string),
+        "objects": status.objects(),
+        "unreadable": texts(&unreadable[..unreadable.len().min(MAX_UNREADABLE)]),
+        "backlog": status.backlog(),
+    })
+}
+
+fn texts(items: &[impl ToString]) -> Vec<String> {
+    items.iter().map(ToString::to_string).collect()
+}

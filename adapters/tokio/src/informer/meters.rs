@@ -1,0 +1,59 @@
+//! One informer's metrics. They go nowhere unless the embedder has installed a recorder.
+
+use keelwatch_core::factory::Identity;
+use keelwatch_core::informer::{Health, Informer, Notice};
+use keelwatch_wire::Object;
+use metrics::{Counter, Gauge, counter, gauge};
+
+pub(super) struct Meters {
+    objects: Gauge,
+    stale: Gauge,
+    lists: Counter,
+    failures: Counter,
+}
+
+/// What the gauges count of an informer at one moment.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Levels {
+    objects: f64,
+    stale: f64,
+}
+
+impl Levels {
+    pub(super) fn of(machine: &Informer<Object>) -> Self {
+        match machine.health() {
+            Health::Stopped => Self { objects: 0.0, stale: 0.0 },
+            health => Self {
+                objects: machine.count() as f64,
+                stale: matches!(health, Health::Stale { .. }).into(),
+            },
+        }
+    }
+}
+
+impl Meters {
+    pub(super) fn new(identity: &Identity) -> Self {
+        let labels = [("informer", identity.to_string())];
+        Self {
+            objects: gauge!("keelwatch_informer_objects", &labels),
+            stale: gauge!("keelwatch_informer_stale", &labels),
+            lists: counter!("keelwatch_informer_lists_total", &labels),
+            failures: counter!("keelwatch_informer_failures_total", &labels),
+        }
+    }
+
+    /// By difference, since informers of different clusters or transforms share a label.
+    pub(super) fn record(&self, before: Levels, after: Levels, notices: &[Notice]) {
+        if before != after {
+            self.objects.increment(after.objects - before.objects);
+            self.stale.increment(after.stale - before.stale);
+        }
+        for notice in notices {
+            match notice {
+                Notice::Listed { .. } => self.lists.increment(1),
+                Notice::Failed { .. } => self.failures.increment(1),
+                _ => {}
+            }
+        }
+    }
+}
