@@ -1,0 +1,186 @@
+//! The built-in resources, and how server-side apply merges their lists.
+
+use std::sync::{Arc, LazyLock};
+
+use super::resource::Resource;
+use super::resource::traits::{
+    CREATING_PUT, ECHOES_DELETED, GENERATION, NAMESPACED, STATUS, VERSIONED_PUT,
+};
+use super::schema::{ListType, Schema};
+
+const WORKLOAD: u16 = NAMESPACED | STATUS | GENERATION;
+const RBAC: &str = "rbac.authorization.k8s.io";
+const NETWORKING: &str = "networking.k8s.io";
+
+/// Group, kind, plural, short name and traits. All are served at `v1`.
+#[rustfmt::skip]
+const TABLE: &[(&str, &str, &str, &str, u16)] = &[
+    ("", "ConfigMap", "configmaps", "cm", NAMESPACED),
+    ("", "Endpoints", "endpoints", "ep", NAMESPACED | CREATING_PUT),
+    ("", "Event", "events", "ev", NAMESPACED | CREATING_PUT),
+    ("", "LimitRange", "limitranges", "limits", NAMESPACED | CREATING_PUT),
+    ("", "Namespace", "namespaces", "ns", STATUS | ECHOES_DELETED),
+    ("", "Node", "nodes", "no", STATUS),
+    ("", "PersistentVolumeClaim", "persistentvolumeclaims", "pvc", NAMESPACED | STATUS | ECHOES_DELETED),
+    ("", "PersistentVolume", "persistentvolumes", "pv", STATUS | ECHOES_DELETED),
+    ("", "Pod", "pods", "po", WORKLOAD | ECHOES_DELETED),
+    ("", "ResourceQuota", "resourcequotas", "quota", NAMESPACED | STATUS | ECHOES_DELETED),
+    ("", "Secret", "secrets", "", NAMESPACED),
+    ("", "ServiceAccount", "serviceaccounts", "sa", NAMESPACED | ECHOES_DELETED),
+    ("", "Service", "services", "svc", NAMESPACED | STATUS | CREATING_PUT | ECHOES_DELETED),
+    ("apps", "ControllerRevision", "controllerrevisions", "", NAMESPACED),
+    ("apps", "DaemonSet", "daemonsets", "ds", WORKLOAD),
+    ("apps", "Deployment", "deployments", "deploy", WORKLOAD),
+    ("apps", "ReplicaSet", "replicasets", "rs", WORKLOAD),
+    ("apps", "StatefulSet", "statefulsets", "sts", WORKLOAD),
+    ("events.k8s.io", "Event", "events", "ev", NAMESPACED | CREATING_PUT),
+    ("batch", "CronJob", "cronjobs", "cj", WORKLOAD),
+    ("batch", "Job", "jobs", "", WORKLOAD),
+    (NETWORKING, "IngressClass", "ingressclasses", "", GENERATION),
+    (NETWORKING, "Ingress", "ingresses", "ing", WORKLOAD),
+    (NETWORKING, "NetworkPolicy", "networkpolicies", "netpol", NAMESPACED | GENERATION),
+    ("policy", "PodDisruptionBudget", "poddisruptionbudgets", "pdb", WORKLOAD | VERSIONED_PUT),
+    (RBAC, "ClusterRoleBinding", "clusterrolebindings", "", CREATING_PUT),
+    (RBAC, "ClusterRole", "clusterroles", "", CREATING_PUT),
+    (RBAC, "RoleBinding", "rolebindings", "", NAMESPACED | CREATING_PUT),
+    (RBAC, "Role", "roles", "", NAMESPACED | CREATING_PUT),
+    ("apiextensions.k8s.io", "CustomResourceDefinition", "customresourcedefinitions", "crd crds", STATUS | GENERATION | VERSIONED_PUT),
+    ("coordination.k8s.io", "Lease", "leases", "", NAMESPACED | VERSIONED_PUT | CREATING_PUT),
+    ("discovery.k8s.io", "EndpointSlice", "endpointslices", "", NAMESPACED | GENERATION),
+];
+
+pub(super) static BUILTINS: LazyLock<Vec<Arc<Resource>>> = LazyLock::new(|| {
+    let resources = TABLE.iter().map(|&(group, kind, plural, short_names, traits)| {
+        let mut resource = Resource::new(group, "v1", kind, plural, traits);
+        resource.short_names = short_names.split_whitespace().map(Into::into).collect();
+        resource.selectable = selectable(group, kind).split_whitespace().map(Into::into).collect();
+        resource.schema = schema(kind);
+        if kind == "Event" {
+            (resource.collection, resource.stored_api_version) = ("events".into(), "v1".into());
+        }
+        Arc::new(resource)
+    });
+    resources.collect()
+});
+
+/// Whether a real server has something in this group and version, or with this name, that the table
+/// lacks. Calling that "not found" would send a controller down the wrong path.
+pub(super) fn is_left_out(group: &str, version: &str, plural: Option<&str>) -> bool {
+    const GROUPS: &str = "admissionregistration apiregistration authentication authorization \
+        certificates flowcontrol.apiserver node resource scheduling storage";
+    const PLURALS: &[(&str, &str)] = &[
+        ("", "bindings"),
+        ("", "componentstatuses"),
+        ("", "podtemplates"),
+        ("", "replicationcontrollers"),
+        (NETWORKING, "ipaddresses"),
+        (NETWORKING, "servicecidrs"),
+    ];
+    let listed = |stem| GROUPS.split_whitespace().any(|known| known == stem);
+    group == "autoscaling"
+        || group.strip_suffix(".k8s.io").is_some_and(listed)
+        || version == "v1" && plural.is_some_and(|plural| PLURALS.contains(&(group, plural)))
+}
+
+fn selectable(group: &str, kind: &str) -> &'static str {
+    match kind {
+        "Event" if group.is_empty() => {
+            "involvedObject.kind involvedObject.namespace involvedObject.name involvedObject.uid \
+             involvedObject.apiVersion involvedObject.resourceVersion involvedObject.fieldPath \
+             reason reportingComponent type"
+        }
+        "Event" => {
+            "regarding.kind regarding.namespace regarding.name regarding.uid regarding.apiVersion \
+             regarding.resourceVersion regarding.fieldPath reason reportingController type"
+        }
+        "Job" => "status.successful",
+        "Namespace" => "status.phase",
+        "Node" => "spec.unschedulable",
+        "Pod" => {
+            "spec.nodeName spec.restartPolicy spec.schedulerName spec.serviceAccountName \
+             spec.hostNetwork status.phase status.podIP status.nominatedNodeName"
+        }
+        "ReplicaSet" => "status.replicas",
+        "Secret" => "type",
+        "Service" => "spec.clusterIP spec.type",
+        _ => "",
+    }
+}
+
+/// Rules are `path=keys` for a keyed list, `path=` for a set, and a bare path for an object that is
+/// owned whole. Other lists are owned whole, and other objects field by field.
+const METADATA: &str = "finalizers= ownerReferences=uid ownerReferences.*";
+
+const POD_SPEC: &str = "containers=name initContainers=name ephemeralContainers=name volumes=name \
+    imagePullSecrets=name imagePullSecrets.* hostAliases=ip resourceClaims=name \
+    schedulingGates=name topologySpreadConstraints=topologyKey,whenUnsatisfiable \
+    topologySpreadConstraints.*.labelSelector nodeSelector \
+    affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution";
+
+const CONTAINER: &str = "env=name ports=containerPort,protocol volumeMounts=mountPath \
+    volumeDevices=devicePath resources.claims=name env.*.valueFrom.fieldRef \
+    env.*.valueFrom.resourceFieldRef env.*.valueFrom.configMapKeyRef env.*.valueFrom.secretKeyRef";
+
+fn schema(kind: &str) -> Schema {
+    let (rules, template) = match kind {
+        "Deployment" | "DaemonSet" | "ReplicaSet" | "StatefulSet" => {
+            ("spec.selector status.conditions=type", Some("spec.template."))
+        }
+        "Job" => ("spec.selector", Some("spec.template.")),
+        "CronJob" => ("spec.jobTemplate.spec.selector", Some("spec.jobTemplate.spec.template.")),
+        "Pod" => ("status.conditions=type status.podIPs=ip", Some("")),
+        "Service" => ("spec.ports=port,protocol spec.selector status.conditions=type", None),
+        "ServiceAccount" => ("secrets=name secrets.*", None),
+        "Node" => ("spec.podCIDRs= status.conditions=type status.addresses=type", None),
+        "PersistentVolumeClaim" | "PodDisruptionBudget" => {
+            ("spec.selector status.conditions=type", None)
+        }
+        "Namespace" | "CustomResourceDefinition" => ("status.conditions=type", None),
+        "NetworkPolicy" => ("spec.podSelector", None),
+        "RoleBinding" | "ClusterRoleBinding" => ("roleRef", None),
+        "Event" => ("involvedObject regarding related", None),
+        _ => ("", None),
+    };
+    let mut schema = Schema::loose();
+    add(&mut schema, "", rules);
+    add(&mut schema, "metadata.", METADATA);
+    if let Some(template) = template {
+        add(&mut schema, &format!("{template}metadata."), METADATA);
+        add(&mut schema, &format!("{template}spec."), POD_SPEC);
+        for list in ["containers", "initContainers", "ephemeralContainers"] {
+            add(&mut schema, &format!("{template}spec.{list}.*."), CONTAINER);
+        }
+    }
+    schema
+}
+
+/// The schema of `metadata`, which custom resources share.
+pub(super) fn metadata_schema() -> Schema {
+    let mut schema = Schema::loose();
+    add(&mut schema, "", METADATA);
+    schema
+}
+
+fn add(root: &mut Schema, prefix: &str, rules: &str) {
+    for rule in rules.split_whitespace() {
+        let (path, keys) = rule.split_once('=').map_or((rule, None), |(path, k)| (path, Some(k)));
+        let node = format!("{prefix}{path}").split('.').fold(&mut *root, descend);
+        match keys {
+            None => node.atomic = true,
+            Some("") => node.list = ListType::Set,
+            Some(keys) => {
+                node.list = ListType::Keyed(keys.split(',').map(Into::into).collect());
+                if keys.ends_with(",protocol") {
+                    descend(descend(node, "*"), "protocol").default = Some("TCP".into());
+                }
+            }
+        }
+    }
+}
+
+fn descend<'a>(schema: &'a mut Schema, step: &str) -> &'a mut Schema {
+    match step {
+        "*" => schema.items.get_or_insert_with(|| Box::new(Schema::loose())),
+        _ => schema.properties.entry(step.into()).or_insert_with(Schema::loose),
+    }
+}

@@ -1,0 +1,28 @@
+//! A `kube::Client` whose transport is a function call.
+
+use std::convert::Infallible;
+
+use futures_util::{StreamExt, stream};
+use http_body::Frame;
+use http_body_util::StreamBody;
+use kube::client::Body;
+
+use super::{Cluster, Payload};
+
+pub(super) fn connect(cluster: Cluster) -> kube::Client {
+    let service = tower::service_fn(move |request: http::Request<Body>| {
+        let cluster = cluster.clone();
+        async move {
+            let (head, body) = request.into_parts();
+            let request = http::Request::from_parts(head, body.collect_bytes().await?);
+            Ok::<_, kube::Error>(cluster.serve(request, 0).map(|payload| {
+                let chunks = match payload {
+                    Payload::Whole(bytes) => stream::iter([bytes]).boxed(),
+                    Payload::Watch(lines) => lines,
+                };
+                StreamBody::new(chunks.map(|chunk| Ok::<_, Infallible>(Frame::data(chunk))))
+            }))
+        }
+    });
+    kube::Client::new(service, "default")
+}

@@ -1,0 +1,85 @@
+//! Small tools for objects held as JSON.
+
+use serde_json::Value;
+
+/// The string, or `""` for anything else, which is also how Go reads an absent one.
+pub(super) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The elements, or none for anything but an array.
+pub(super) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A string in the object's metadata.
+pub(super) fn meta<'a>(object: &'a Value, field: &str) -> &'a str {
+    text(&object["metadata"][field])
+}
+
+pub(super) fn is_deleting(object: &Value) -> bool {
+    !meta(object, "deletionTimestamp").is_empty()
+}
+
+pub(super) fn finalizers(object: &Value) -> &[Value] {
+    items(&object["metadata"]["finalizers"])
+}
+
+pub(super) fn has_finalizer(object: &Value, name: &str) -> bool {
+    finalizers(object).iter().any(|finalizer| finalizer == name)
+}
+
+pub(super) fn set_finalizer(object: &mut Value, name: &str, present: bool) {
+    if has_finalizer(object, name) != present {
+        let others = finalizers(object).iter().filter(|finalizer| *finalizer != name).cloned();
+        let list = others.chain(present.then(|| name.into())).collect();
+        set_list(&mut object["metadata"], "finalizers", list);
+    }
+}
+
+pub(super) fn owners(object: &Value) -> &[Value] {
+    items(&object["metadata"]["ownerReferences"])
+}
+
+/// Sets a field, or removes it. Does nothing unless `parent` is an object.
+pub(super) fn set(parent: &mut Value, field: &str, value: Option<Value>) {
+    let Some(map) = parent.as_object_mut() else { return };
+    match value {
+        Some(value) => map.insert(field.into(), value),
+        None => map.remove(field),
+    };
+}
+
+/// Sets a list, leaving out an empty one as Go does.
+pub(super) fn set_list(parent: &mut Value, field: &str, list: Vec<Value>) {
+    set(parent, field, (!list.is_empty()).then(|| list.into()));
+}
+
+/// Makes `field` of `to` what it is in `from`, even if that is absent.
+pub(super) fn copy(from: &Value, to: &mut Value, field: &str) {
+    set(to, field, from.get(field).cloned());
+}
+
+pub(super) fn take(parent: &mut Value, field: &str) -> Option<Value> {
+    parent.as_object_mut()?.remove(field)
+}
+
+/// The object at `field` of the object `parent`, put there if something else or nothing is.
+pub(super) fn section<'a>(parent: &'a mut Value, field: &str) -> &'a mut Value {
+    let child = &mut parent[field];
+    if !child.is_object() {
+        *child = Value::Object(Default::default());
+    }
+    child
+}
+
+/// Whether two objects agree on every field but those `ignored`.
+pub(super) fn equal_except(a: &Value, b: &Value, ignored: &[&str]) -> bool {
+    let names = [a, b].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys());
+    names.filter(|name| !ignored.contains(&name.as_str())).all(|name| a.get(name) == b.get(name))
+}
+
+/// A time as object metadata holds it: in whole seconds.
+pub(super) fn timestamp(time: jiff::Timestamp) -> String {
+    format!("{time:.0}")
+}

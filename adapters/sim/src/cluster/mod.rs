@@ -1,0 +1,304 @@
+//! The API server. A request is answered in one synchronous step, so nothing here depends on how
+//! tasks are scheduled.
+
+mod builtins;
+mod client;
+mod collector;
+mod crd;
+mod delete;
+mod discovery;
+mod fields;
+mod hooks;
+mod json;
+mod metadata;
+mod patch;
+mod read;
+mod refusal;
+mod request;
+mod resource;
+mod route;
+mod schema;
+mod selector;
+mod store;
+mod strategy;
+mod transaction;
+mod view;
+mod watch;
+mod write;
+
+/// The public items.
+pub(crate) mod api {
+    pub use super::Cluster;
+    pub use super::hooks::{Admission, Operation};
+    pub use super::refusal::Refusal;
+}
+
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use jiff::Timestamp;
+use parking_lot::{Mutex, RwLock};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use self::hooks::Hooks;
+use self::resource::Registry;
+use self::store::Store;
+use self::transaction::Transaction;
+
+/// 2030-01-01T00:00:00Z.
+const EPOCH: Timestamp = Timestamp::constant(1_893_456_000, 0);
+
+/// A Kubernetes API server in this process, on tokio's clock. Clones share one cluster.
+///
+/// Equal seeds and equal requests at equal times give equal replies, byte for byte.
+///
+/// ```
+/// use k8s_openapi::api::core::v1::ConfigMap;
+/// use keelwatch_sim::Cluster;
+/// use kube::Api;
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> kube::Result<()> {
+/// let cluster = Cluster::new(7);
+/// let mut settings = ConfigMap::default();
+/// settings.metadata.name = Some("settings".into());
+/// Api::default_namespaced(cluster.client()).create(&Default::default(), &settings).await?;
+///
+/// assert!(cluster.get::<ConfigMap>(Some("default"), "settings").is_some());
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Cluster(Arc<Shared>);
+
+struct Shared {
+    started: Instant,
+    state: RwLock<State>,
+    random: Mutex<fastrand::Rng>,
+    hooks: Mutex<Hooks>,
+    /// Told of every write and restart.
+    activity: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    store: Store,
+    registry: Registry,
+    restarts: u64,
+    /// The last revision that the server's own CRD controllers have seen.
+    defined: u64,
+    /// The last revision that the collector has seen.
+    collected: u64,
+    collector_paused: bool,
+}
+
+/// The body of a response.
+pub(crate) enum Payload {
+    Whole(Bytes),
+    /// Each item is one whole line.
+    Watch(BoxStream<'static, Bytes>),
+}
+
+/// One stored change. Events of both groups appear under the core group.
+#[derive(Clone, Debug)]
+pub(crate) struct Write {
+    pub(crate) revision: u64,
+    pub(crate) at: Instant,
+    pub(crate) group: String,
+    pub(crate) plural: String,
+    pub(crate) kind: String,
+    pub(crate) namespace: Option<String>,
+    pub(crate) name: String,
+    pub(crate) old: Option<Arc<Value>>,
+    pub(crate) new: Option<Arc<Value>>,
+}
+
+impl Cluster {
+    /// A cluster that holds only the `default` namespace. UIDs and generated names come from
+    /// `seed`. Call it inside the tokio runtime whose clock it is to follow.
+    pub fn new(seed: u64) -> Self {
+        let cluster = Self(Arc::new(Shared {
+            started: Instant::now(),
+            state: RwLock::default(),
+            random: Mutex::new(fastrand::Rng::with_seed(seed)),
+            hooks: Mutex::default(),
+            activity: Notify::new(),
+        }));
+        let request = http::Request::post("/api/v1/namespaces?fieldManager=kube-apiserver")
+            .body(Bytes::from_static(br#"{"metadata":{"name":"default"}}"#));
+        cluster.serve(request.expect("a constant request"), 0);
+        cluster
+    }
+
+    /// The cluster's wall clock: the start of 2030, plus the time that has passed on tokio's clock.
+    pub fn now(&self) -> Timestamp {
+        EPOCH.checked_add(self.0.started.elapsed()).unwrap_or(Timestamp::MAX)
+    }
+
+    /// A client that meets no faults, with `default` as its namespace.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime.
+    pub fn client(&self) -> kube::Client {
+        client::connect(self.clone())
+    }
+
+    /// Every `K` in every namespace, in the order of a list; none if `K` is not served.
+    ///
+    /// # Panics
+    ///
+    /// If a stored object does not decode as `K`, since a check must not take it for absent.
+    #[track_caller]
+    pub fn list<K>(&self) -> Vec<K>
+    where
+        K: kube::Resource<DynamicType: Default> + DeserializeOwned,
+    {
+        let id = K::DynamicType::default();
+        let objects = self.all(&K::group(&id), Some(&K::version(&id)), &K::plural(&id));
+        objects.iter().map(|object| decode(object)).collect()
+    }
+
+    /// One `K`, if it exists. `namespace` is `None` for cluster-scoped kinds.
+    ///
+    /// # Panics
+    ///
+    /// If the object does not decode as `K`.
+    #[track_caller]
+    pub fn get<K>(&self, namespace: Option<&str>, name: &str) -> Option<K>
+    where
+        K: kube::Resource<DynamicType: Default> + DeserializeOwned,
+    {
+        let id = K::DynamicType::default();
+        let (group, version, plural) = (K::group(&id), K::version(&id), K::plural(&id));
+        let object = self.one(&group, Some(&version), &plural, namespace, name)?;
+        Some(decode(&object))
+    }
+
+    /// Like [`list`](Self::list), as JSON of the preferred version. The core group is `""`.
+    pub fn list_json(&self, group: &str, plural: &str) -> Vec<Value> {
+        self.all(group, None, plural).into_iter().map(Arc::unwrap_or_clone).collect()
+    }
+
+    /// Like [`get`](Self::get), as JSON of the preferred version. The core group is `""`.
+    pub fn get_json(
+        &self,
+        group: &str,
+        plural: &str,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Option<Value> {
+        self.one(group, None, plural, namespace, name).map(Arc::unwrap_or_clone)
+    }
+
+    /// The `resourceVersion` of the latest write. Each stored change adds one.
+    pub fn revision(&self) -> u64 {
+        self.0.state.read().store.revision()
+    }
+
+    /// Forgets history, as compaction does: new watches and later pages that start before the
+    /// current revision get 410. Open watches go on.
+    pub fn expire_history(&self) {
+        self.0.state.write().store.expire();
+    }
+
+    /// Ends every open watch and forgets history. The objects stay.
+    pub fn restart(&self) {
+        let mut state = self.0.state.write();
+        state.store.expire();
+        state.restarts += 1;
+        drop(state);
+        self.0.activity.notify_waiters();
+    }
+
+    /// Stops collecting the dependents of deleted owners and the contents of deleted namespaces,
+    /// as if kube-controller-manager were down.
+    pub fn pause_collector(&self) {
+        self.0.state.write().collector_paused = true;
+    }
+
+    /// Undoes [`pause_collector`](Self::pause_collector), and catches up at once.
+    pub fn resume_collector(&self) {
+        self.0.state.write().collector_paused = false;
+        Transaction::begin(self).finish();
+    }
+
+    /// Answers one request. Where a real server may answer from the past, the answer is up to
+    /// `lag` revisions old.
+    pub(crate) fn serve(&self, request: http::Request<Bytes>, lag: u64) -> http::Response<Payload> {
+        match self.stubbed(&request) {
+            Some(response) => response.map(Payload::Whole),
+            None => route::route(self, &request, lag).unwrap_or_else(|refusal| refusal.response()),
+        }
+    }
+
+    /// The writes after `revision`, expired or not.
+    pub(crate) fn writes_since(&self, revision: u64) -> Vec<Write> {
+        let state = self.0.state.read();
+        let writes = state.store.changes_after(revision).iter().map(|change| {
+            let (namespace, name) = change.place.split();
+            let resource = &change.place.resource;
+            Write {
+                revision: change.revision,
+                at: change.at,
+                group: resource.stored_group().into(),
+                plural: resource.plural.clone(),
+                kind: resource.kind.clone(),
+                namespace: namespace.map(Into::into),
+                name: name.into(),
+                old: change.old.as_ref().map(|stored| stored.value.clone()),
+                new: change.new.as_ref().map(|stored| stored.value.clone()),
+            }
+        });
+        writes.collect()
+    }
+
+    /// Resolves once the revision is greater than `after_revision`.
+    pub(crate) async fn changed(&self, after_revision: u64) {
+        loop {
+            let activity = self.0.activity.notified();
+            if self.revision() > after_revision {
+                return;
+            }
+            activity.await;
+        }
+    }
+
+    fn all(&self, group: &str, version: Option<&str>, plural: &str) -> Vec<Arc<Value>> {
+        let state = self.0.state.read();
+        let Some(resource) = state.registry.find(group, version, plural) else { return Vec::new() };
+        state.store.objects(resource).values().map(|stored| view::value(resource, stored)).collect()
+    }
+
+    fn one(
+        &self,
+        group: &str,
+        version: Option<&str>,
+        plural: &str,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Option<Arc<Value>> {
+        let state = self.0.state.read();
+        let resource = state.registry.find(group, version, plural)?;
+        let stored = state.store.get(&store::Place::new(resource, namespace, name))?;
+        Some(view::value(resource, stored))
+    }
+}
+
+#[track_caller]
+fn decode<K: DeserializeOwned>(object: &Value) -> K {
+    K::deserialize(object).unwrap_or_else(|error| {
+        let (name, wanted) = (&object["metadata"]["name"], std::any::type_name::<K>());
+        panic!("the stored object {name} does not decode as {wanted}: {error}")
+    })
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cluster").field("revision", &self.revision()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,122 @@
+//! The four kinds of patch.
+
+use json_patch::PatchOperation;
+use serde_json::{Value, json};
+
+use super::json::meta;
+use super::refusal::{Refusal, Result};
+use super::request::Call;
+use super::resource::traits;
+use super::transaction::Transaction;
+use super::{Payload, fields, strategy, view, write};
+
+const APPLY: &str = "application/apply-patch+yaml";
+const JSON: &str = "application/json-patch+json";
+const MERGE: &str = "application/merge-patch+json";
+const STRATEGIC: &str = "application/strategic-merge-patch+json";
+
+pub(super) fn patch(
+    transaction: &mut Transaction<'_>,
+    call: &Call<'_>,
+    name: &str,
+) -> Result<http::Response<Payload>> {
+    let (resource, media) = (&call.resource, call.media_type());
+    let bad_option = |field, why| Err(Refusal::invalid("PatchOptions", "", field, why));
+    match media {
+        APPLY if call.param("fieldManager").is_none() => {
+            return bad_option("fieldManager", "Required value: is required for apply patch");
+        }
+        APPLY => return apply(transaction, call, name),
+        JSON | MERGE => {}
+        STRATEGIC if !resource.has(traits::CUSTOM) => {}
+        _ => {
+            let message = format!("{resource} cannot be patched with {media:?}");
+            return Err(Refusal::new(415, "UnsupportedMediaType", message));
+        }
+    }
+    if call.param("force").is_some() {
+        return bad_option("force", "Forbidden: may not be specified for non-apply patch");
+    }
+    let stored = transaction.get(&call.place(name));
+    let stored = stored.ok_or_else(|| Refusal::not_found(resource, name))?;
+    let (old, patch) = (view::value(resource, &stored), call.body()?);
+    let mut object = Value::clone(&old);
+    match media {
+        JSON => json_patch(&mut object, patch)?,
+        _ if !patch.is_object() => return Err(Refusal::bad_request("a merge patch is an object")),
+        STRATEGIC if needs_strategy(&patch) => {
+            return Err(Refusal::unmodelled("strategic merge patches with lists or directives"));
+        }
+        _ => json_patch::merge(&mut object, &patch),
+    }
+    let decoded = strategy::decode(resource, &mut object).map_err(|refusal| refusal.to_string());
+    decoded
+        .and_then(|unknown| write::strictness(call, &unknown))
+        .map_err(|why| Refusal::invalid(&resource.kind, name, "patch", why))?;
+    write::locate(call, &mut object, Some(name))?;
+    fields::record_update(call, Some(&old), &mut object, &transaction.now());
+    write::update(transaction, call, &stored, object)
+}
+
+/// Without these, a strategic merge patch is a plain one.
+fn needs_strategy(patch: &Value) -> bool {
+    let mut fields = patch.as_object().into_iter().flatten();
+    patch.is_array() || fields.any(|(name, value)| name.starts_with('$') || needs_strategy(value))
+}
+
+fn json_patch(object: &mut Value, patch: Value) -> Result<()> {
+    let operations: Vec<PatchOperation> = serde_json::from_value(patch)
+        .map_err(|error| Refusal::bad_request(format!("not a JSON patch: {error}")))?;
+    for mut operation in operations {
+        // The server's library departs from RFC 6902 for a field that is absent from an object
+        // that exists: it equals null, which kube's finalizer helper relies on, and can be replaced.
+        let path = operation.path();
+        let parent = path.parent().and_then(|parent| object.pointer(parent.as_str()));
+        if parent.is_some_and(Value::is_object) && object.pointer(path.as_str()).is_none() {
+            operation = match operation {
+                PatchOperation::Test(test) if test.value.is_null() => continue,
+                PatchOperation::Replace(json_patch::ReplaceOperation { path, value }) => {
+                    PatchOperation::Add(json_patch::AddOperation { path, value })
+                }
+                other => other,
+            };
+        }
+        json_patch::patch_unsafe(object, &[operation]).map_err(|error| {
+            let message = format!("the JSON patch failed at {}: {}", error.path, error.kind);
+            Refusal::new(422, "Invalid", message)
+        })?;
+    }
+    Ok(())
+}
+
+fn apply(
+    transaction: &mut Transaction<'_>,
+    call: &Call<'_>,
+    name: &str,
+) -> Result<http::Response<Payload>> {
+    let (resource, wanted) = (&call.resource, call.body()?);
+    let stored = transaction.get(&call.place(name));
+    if stored.is_none() && call.status {
+        return Err(Refusal::not_found(resource, name));
+    }
+    let (api_version, kind) = (&resource.api_version, &resource.kind);
+    if wanted["apiVersion"] != **api_version || wanted["kind"] != **kind {
+        let message = format!("an apply patch needs apiVersion {api_version:?} and kind {kind:?}");
+        return Err(Refusal::bad_request(message));
+    }
+    if !wanted["metadata"]["managedFields"].is_null() {
+        return Err(Refusal::bad_request("metadata.managedFields must be nil"));
+    }
+    let old = stored.as_ref().map(|stored| view::value(resource, stored));
+    let mut object = fields::apply(call, old.as_deref(), &wanted, &transaction.now())?;
+    strategy::decode(resource, &mut object)?;
+    if stored.is_none() && meta(&object, "name").is_empty() {
+        object["metadata"]["name"] = json!(name);
+    }
+    write::locate(call, &mut object, Some(name))?;
+    match stored {
+        Some(stored) => write::update(transaction, call, &stored, object),
+        None if meta(&object, "uid").is_empty() => write::create(transaction, call, object),
+        None => Err(Refusal::conflict(resource, name, "the patch has a UID, and no object does")),
+    }
+}

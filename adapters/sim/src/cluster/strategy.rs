@@ -1,0 +1,164 @@
+//! What each kind does to an object on its way into the store.
+
+use base64::Engine;
+use serde_json::{Value, json};
+
+use super::json::{self, section, text};
+use super::refusal::{Refusal, Result};
+use super::resource::{Resource, traits};
+use super::{crd, metadata};
+
+/// Maps that Go leaves out when they are empty. An empty struct, such as `emptyDir`, stays.
+const MAPS: [&str; 9] = [
+    "annotations",
+    "binaryData",
+    "data",
+    "labels",
+    "limits",
+    "matchLabels",
+    "nodeSelector",
+    "requests",
+    "stringData",
+];
+
+/// Does what decoding does on a real server. Returns the names of the fields that were pruned.
+pub(super) fn decode(resource: &Resource, object: &mut Value) -> Result<Vec<String>> {
+    if !object.is_object() {
+        return Err(Refusal::bad_request(format!("a {} must be a JSON object", resource.kind)));
+    }
+    let custom = resource.has(traits::CUSTOM);
+    for (field, expected) in [("apiVersion", &resource.api_version), ("kind", &resource.kind)] {
+        if !custom && text(&object[field]).is_empty() {
+            object[field] = expected.as_str().into();
+        } else if object[field] != **expected {
+            let message = format!("{field} is {}, but the URL needs {expected:?}", object[field]);
+            return Err(Refusal::bad_request(message));
+        }
+    }
+    metadata::normalise(&mut object["metadata"]).map_err(Refusal::bad_request)?;
+    let mut unknown = Vec::new();
+    if custom {
+        resource.schema.coerce(object, &mut unknown);
+    } else if resource.builtin() == "CustomResourceDefinition" {
+        crd::fill_in(object);
+    } else {
+        let metadata = json::take(object, "metadata");
+        drop_empty(object);
+        json::set(object, "metadata", metadata);
+        fill_in(resource, object);
+    }
+    Ok(unknown)
+}
+
+fn drop_empty(value: &mut Value) {
+    match value {
+        Value::Array(list) => list.iter_mut().for_each(drop_empty),
+        Value::Object(map) => map.retain(|name, child| {
+            drop_empty(child);
+            match child {
+                Value::Null => false,
+                Value::Array(list) => !list.is_empty(),
+                Value::Object(map) => !map.is_empty() || !MAPS.contains(&name.as_str()),
+                _ => true,
+            }
+        }),
+        _ => {}
+    }
+}
+
+/// The few built-in defaults without which an object would read back as something else.
+fn fill_in(resource: &Resource, object: &mut Value) {
+    if resource.has(traits::STATUS) {
+        section(object, "spec");
+        section(object, "status");
+    }
+    match resource.builtin() {
+        "Lease" => drop(section(object, "spec")),
+        "Namespace" if !json::meta(object, "name").is_empty() => {
+            let name = object["metadata"]["name"].clone();
+            object["metadata"]["labels"]["kubernetes.io/metadata.name"] = name;
+        }
+        "Secret" => {
+            if let Some(Value::Object(plain)) = json::take(object, "stringData") {
+                for (key, value) in plain {
+                    let encoded = base64::engine::general_purpose::STANDARD.encode(text(&value));
+                    section(object, "data")[key] = encoded.into();
+                }
+            }
+            if text(&object["type"]).is_empty() {
+                object["type"] = "Opaque".into();
+            }
+        }
+        _ => {}
+    }
+}
+
+pub(super) fn prepare_create(resource: &Resource, object: &mut Value) {
+    if resource.has(traits::GENERATION) {
+        object["metadata"]["generation"] = 1.into();
+    }
+    if !resource.has(traits::STATUS) {
+        return;
+    }
+    let status = match resource.builtin() {
+        "" => None,
+        "Node" => return,
+        "Namespace" => {
+            object["spec"] = json!({ "finalizers": ["kubernetes"] });
+            Some(json!({ "phase": "Active" }))
+        }
+        "CustomResourceDefinition" => Some(crd::first_status(object)),
+        "Pod" | "PersistentVolume" | "PersistentVolumeClaim" => Some(json!({ "phase": "Pending" })),
+        _ => Some(json!({})),
+    };
+    json::set(object, "status", status);
+}
+
+/// Undoes what the request may not change, and counts the generation.
+pub(super) fn prepare_update(resource: &Resource, old: &Value, object: &mut Value, status: bool) {
+    if status && resource.has(traits::CUSTOM) {
+        let mut requested = std::mem::replace(object, old.clone());
+        json::set(object, "status", json::take(&mut requested, "status"));
+        json::copy(&requested["metadata"], &mut object["metadata"], "managedFields");
+    } else if status {
+        json::copy(old, object, "spec");
+        match resource.builtin() {
+            "Deployment" => json::copy(&old["metadata"], &mut object["metadata"], "labels"),
+            "Pod" => json::copy(&old["metadata"], &mut object["metadata"], "ownerReferences"),
+            _ => {}
+        }
+    } else if resource.has(traits::STATUS) {
+        json::copy(old, object, "status");
+    }
+    if resource.builtin() == "Namespace" {
+        json::copy(old, object, "spec");
+    }
+
+    json::copy(&old["metadata"], &mut object["metadata"], "generation");
+    let differs = |field: &str| old["metadata"][field] != object["metadata"][field];
+    let counts = !json::equal_except(old, object, &["metadata"])
+        || resource.builtin() == "Deployment" && differs("annotations")
+        || resource.builtin() == "EndpointSlice" && differs("labels");
+    if counts && !status {
+        next_generation(resource, object);
+    }
+}
+
+pub(super) fn next_generation(resource: &Resource, object: &mut Value) {
+    if resource.has(traits::GENERATION) {
+        let generation = &mut object["metadata"]["generation"];
+        *generation = (generation.as_u64().unwrap_or_default() + 1).into();
+    }
+}
+
+pub(super) fn validate(resource: &Resource, object: &Value, old: Option<&Value>) -> Result<()> {
+    let outcome =
+        metadata::validate(resource, object, old).and_then(|()| match resource.builtin() {
+            "CustomResourceDefinition" => crd::validate(object, old),
+            _ => resource.schema.validate(object, old),
+        });
+    outcome.map_err(|(field, why)| {
+        let name = json::meta(object, "name");
+        Refusal::invalid(&resource.kind, name, field.trim_start_matches('.'), why)
+    })
+}

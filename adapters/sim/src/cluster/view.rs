@@ -1,0 +1,105 @@
+//! Stored objects in the version and form that a request asks for.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use super::json;
+use super::resource::{Resource, traits};
+use super::store::Stored;
+
+/// The names of an Event's fields in the core group and in `events.k8s.io`.
+const EVENT_FIELDS: [(&str, &str); 7] = [
+    ("involvedObject", "regarding"),
+    ("message", "note"),
+    ("reportingComponent", "reportingController"),
+    ("source", "deprecatedSource"),
+    ("firstTimestamp", "deprecatedFirstTimestamp"),
+    ("lastTimestamp", "deprecatedLastTimestamp"),
+    ("count", "deprecatedCount"),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    Full,
+    Metadata,
+}
+
+/// JSON with `kind` and `apiVersion` first, so that a list can leave them out without encoding again.
+#[derive(Clone)]
+pub(super) struct Encoded {
+    pub(super) json: Bytes,
+    rest: usize,
+}
+
+impl Encoded {
+    fn new(object: &Value) -> Self {
+        let head = format!(r#"{{"kind":{},"apiVersion":{},"#, object["kind"], object["apiVersion"]);
+        let (rest, mut json) = (head.len(), head.into_bytes());
+        for (name, value) in object.as_object().into_iter().flatten() {
+            if name != "kind" && name != "apiVersion" {
+                serde_json::to_writer(&mut json, name).expect("writing to memory");
+                json.push(b':');
+                serde_json::to_writer(&mut json, value).expect("writing to memory");
+                json.push(b',');
+            }
+        }
+        json.pop();
+        json.push(b'}');
+        Self { json: json.into(), rest }
+    }
+
+    pub(super) fn append_untyped(&self, out: &mut Vec<u8>) {
+        out.push(b'{');
+        out.extend_from_slice(&self.json[self.rest..]);
+    }
+}
+
+/// The object as a client of `resource` reads it.
+pub(super) fn value(resource: &Resource, stored: &Stored) -> Arc<Value> {
+    let same_version = stored.value["apiVersion"] == *resource.api_version;
+    if same_version && stored.revision > resource.defined_at {
+        return stored.value.clone();
+    }
+    let mut object = Value::clone(&stored.value);
+    convert(resource, &mut object, &resource.api_version);
+    // Reading also applies the current schema, so a new default shows on old objects.
+    if resource.has(traits::CUSTOM) {
+        resource.schema.coerce(&mut object, &mut Vec::new());
+    }
+    Arc::new(object)
+}
+
+pub(super) fn convert(resource: &Resource, object: &mut Value, api_version: &str) {
+    if object["apiVersion"] == api_version {
+        return;
+    }
+    object["apiVersion"] = api_version.into();
+    if resource.builtin() == "Event" {
+        for (core, newer) in EVENT_FIELDS {
+            let (from, to) = if api_version == "v1" { (newer, core) } else { (core, newer) };
+            let moved = json::take(object, from);
+            json::set(object, to, moved);
+        }
+    }
+}
+
+pub(super) fn encode(resource: &Resource, stored: &Stored, form: Form) -> Encoded {
+    let object = value(resource, stored);
+    if form == Form::Full && Arc::ptr_eq(&object, &stored.value) {
+        return stored.encoded.get_or_init(|| Encoded::new(&object)).clone();
+    }
+    encode_value(&object, form)
+}
+
+pub(super) fn encode_value(object: &Value, form: Form) -> Encoded {
+    match form {
+        Form::Full => Encoded::new(object),
+        Form::Metadata => Encoded::new(&json!({
+            "kind": "PartialObjectMetadata",
+            "apiVersion": "meta.k8s.io/v1",
+            "metadata": object["metadata"],
+        })),
+    }
+}
