@@ -50,4 +50,7 @@ pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/informers.md")]
+#[doc = include_str!("../../../docs/controllers.md")]
+#[doc = include_str!("../../../docs/moving-from-kube-rs.md")]
+#[doc = include_str!("../../../docs/simulation.md")]
 struct Manual;

@@ -30,7 +30,7 @@ pub(crate) const MANAGED: &str = "example.keelwatch.dev/managed";
     namespaced,
     status = "SiteStatus"
 )]
-pub struct SiteSpec {
+pub(crate) struct SiteSpec {
     /// The text of each page, by name.
     #[serde(default)]
     pub(crate) pages: BTreeMap<String, String>,
@@ -38,7 +38,7 @@ pub struct SiteSpec {
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct SiteStatus {
+pub(crate) struct SiteStatus {
     pub(crate) observed_generation: i64,
 }
 

@@ -25,7 +25,9 @@ pub(crate) async fn run_operator(env: Env) {
     controller.run(operator::reconcile, context).await.unwrap();
 }
 
-pub(crate) fn simulation<F: Future<Output = ()> + 'static>(controller: impl Fn(Env) -> F + 'static) -> Simulation {
+pub(crate) fn simulation<F: Future<Output = ()> + 'static>(
+    controller: impl Fn(Env) -> F + 'static,
+) -> Simulation {
     Simulation::new(controller)
         .setup(install_crd)
         .workload(edit_sites)
@@ -36,7 +38,9 @@ pub(crate) fn simulation<F: Future<Output = ()> + 'static>(controller: impl Fn(E
 }
 
 pub(crate) async fn install_crd(env: Env) -> Fallible {
-    Api::<CustomResourceDefinition>::all(env.client()).create(&Default::default(), &Site::crd()).await?;
+    Api::<CustomResourceDefinition>::all(env.client())
+        .create(&Default::default(), &Site::crd())
+        .await?;
     Ok(())
 }
 
@@ -44,7 +48,8 @@ pub(crate) async fn edit_sites(env: Env) -> Fallible {
     let sites = Api::<Site>::default_namespaced(env.client());
     for edit in 0..EDITS {
         sleep(Duration::from_millis(env.random_below(4000))).await;
-        let (name, page) = (format!("site-{}", env.random_below(5)), format!("page-{}", env.random_below(4)));
+        let (name, page) =
+            (format!("site-{}", env.random_below(5)), format!("page-{}", env.random_below(4)));
         let set_pages = async |pages| {
             let patch = Patch::Merge(json!({ "spec": { "pages": pages } }));
             sites.patch(&name, &PatchParams::default(), &patch).await.map(drop)
@@ -89,7 +94,8 @@ fn pages_match(cluster: &Cluster) -> Result<(), String> {
         let owner = site.uid().unwrap_or_default();
         site.spec.pages.into_iter().map(move |(page, text)| (owner.clone(), page, text))
     });
-    let (wanted, stored) = (BTreeSet::from_iter(wanted), BTreeSet::from_iter(stored_pages(cluster)));
+    let (wanted, stored) =
+        (BTreeSet::from_iter(wanted), BTreeSet::from_iter(stored_pages(cluster)));
     match (wanted.difference(&stored).next(), stored.difference(&wanted).next()) {
         (Some((_, page, text)), _) => Err(format!("{page} does not say {text:?}")),
         (_, Some((_, page, _))) => Err(format!("{page} is left over")),
@@ -99,8 +105,12 @@ fn pages_match(cluster: &Cluster) -> Result<(), String> {
 
 fn directory_matches(cluster: &Cluster) -> Result<(), String> {
     let sites = cluster.list::<Site>();
-    let wanted: BTreeMap<_, _> = sites.iter().map(|site| (site.name_any(), entry_of(site))).collect();
-    let stored = cluster.get::<ConfigMap>(Some("default"), DIRECTORY).and_then(|map| map.data).unwrap_or_default();
+    let wanted: BTreeMap<_, _> =
+        sites.iter().map(|site| (site.name_any(), entry_of(site))).collect();
+    let stored = cluster
+        .get::<ConfigMap>(Some("default"), DIRECTORY)
+        .and_then(|map| map.data)
+        .unwrap_or_default();
     if stored == wanted { Ok(()) } else { Err(format!("it has {stored:?}, not {wanted:?}")) }
 }
 

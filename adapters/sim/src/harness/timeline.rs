@@ -128,13 +128,25 @@ impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Request { role, method, uri, answer } => {
-                write!(f, "{role:<13} {method} {}", uri.path())?;
+                match uri.path().rsplit_once("/events/") {
+                    Some((collection, name)) if !name.contains('/') => write!(
+                        f,
+                        "{role:<13} {method} {collection}/events/{}",
+                        without_timestamp(name)
+                    ),
+                    _ => write!(f, "{role:<13} {method} {}", uri.path()),
+                }?;
                 let pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
                 for (index, (name, value)) in pairs.enumerate() {
                     let value = if name == "continue" { "..." } else { &value };
                     write!(f, "{}{name}={value}", if index == 0 { '?' } else { '&' })?;
                 }
                 write!(f, " -> {answer}")
+            }
+            Self::Write(write) if &*write.kind == "Event" => {
+                let reason = write.new.as_ref().and_then(|event| event["reason"].as_str());
+                let (name, reason) = (without_timestamp(&write.name), reason.unwrap_or("-"));
+                write!(f, "{:<13} Event {name} @{} {reason}", "  stored", write.revision)
             }
             Self::Write(write) => {
                 write!(
@@ -164,6 +176,12 @@ impl fmt::Display for Event {
             Self::Note(text) => write!(f, "{:<13} {text}", "--"),
         }
     }
+}
+
+/// Recorders put the real time in the names and bodies of Events, and cannot be given a clock.
+/// Showing it would make every controller that records one look nondeterministic.
+fn without_timestamp(event_name: &str) -> &str {
+    event_name.rsplit_once('.').map_or(event_name, |(subject, _)| subject)
 }
 
 impl fmt::Display for Answer {

@@ -1,6 +1,14 @@
 //! The example operator, on the real server and under the simulator.
 
+#[path = "../../../examples/comparison/contenders.rs"]
+mod contenders;
+#[allow(clippy::module_inception)]
 #[path = "../../../examples/sites/operator.rs"]
-#[allow(clippy::module_inception, unreachable_pub)]
 mod operator;
+#[path = "../../../examples/sites/simulation.rs"]
+mod simulation;
+
+mod planted_bugs;
 mod real;
+mod relist;
+mod simulated;

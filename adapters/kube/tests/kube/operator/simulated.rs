@@ -1,0 +1,45 @@
+use std::process::Command;
+
+use keelwatch_kube::{Informers, LeaderElection};
+use keelwatch_sim::Env;
+
+use super::operator;
+use super::simulation::{run_operator, simulation};
+
+async fn run_elected(env: Env) {
+    let clock = env.clock();
+    let election = LeaderElection::new(env.client(), "default", "sites").seed(env.seed());
+    let leadership = election.wall_clock(move || clock.now().into()).start();
+    let informers = Informers::builder(env.client()).seed(env.seed()).build();
+    let (controller, context) = operator::controller(env.client(), &informers).unwrap();
+    informers.start();
+    controller.leader(&leadership).run(operator::reconcile, context).await.unwrap();
+}
+
+#[test]
+fn the_example_converges_under_every_kind_of_fault() {
+    simulation(run_operator).assert_seeds(0..60);
+}
+
+#[test]
+fn it_converges_under_leader_election_too() {
+    simulation(run_elected).assert_seeds(0..20);
+}
+
+#[test]
+fn equal_seeds_give_equal_timelines_in_another_process() {
+    const CHILD: &str = "KEELWATCH_TEST_PRINTS_TIMELINES";
+    let simulation = simulation(run_elected);
+    let timelines: Vec<_> =
+        (0..4).map(|seed| simulation.run(seed).unwrap().timeline().to_string()).collect();
+    if std::env::var_os(CHILD).is_some() {
+        return println!("{timelines:?}");
+    }
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    child
+        .args(["equal_seeds_give_equal_timelines_in_another_process", "--nocapture"])
+        .env(CHILD, "1");
+    let printed = String::from_utf8(child.output().unwrap().stdout).unwrap();
+    assert!(printed.contains(&format!("{timelines:?}")));
+    assert_ne!(timelines[0], timelines[1]);
+}
