@@ -136,6 +136,7 @@ fn schema(kind: &str) -> Schema {
             ("spec.selector status.conditions=type", None)
         }
         "Namespace" | "CustomResourceDefinition" => ("status.conditions=type", None),
+        "Ingress" => ("spec.defaultBackend.service.port spec.defaultBackend.resource", None),
         "NetworkPolicy" => ("spec.podSelector", None),
         "RoleBinding" | "ClusterRoleBinding" => ("roleRef", None),
         "Event" => ("involvedObject regarding related", None),

@@ -153,10 +153,14 @@ impl Cluster {
         stubs.iter().rev().find_map(|stub| stub(request))
     }
 
-    /// Runs the hooks, and says whether there were any.
+    /// Runs the hooks, and says whether they changed the object.
     pub(super) fn admitted(&self, mut write: Admission<'_>) -> Result<bool, Refusal> {
         let hooks = self.0.hooks.lock().admission.clone();
+        if hooks.is_empty() {
+            return Ok(false);
+        }
+        let before = write.object().cloned();
         hooks.iter().try_for_each(|hook| hook(&mut write))?;
-        Ok(!hooks.is_empty())
+        Ok(write.object() != before.as_ref())
     }
 }

@@ -109,7 +109,7 @@ fn apply(
     }
     let old = stored.as_ref().map(|stored| view::value(resource, stored));
     let mut object = fields::apply(call, old.as_deref(), &wanted, &transaction.now())?;
-    strategy::decode(resource, &mut object)?;
+    strategy::decode_applied(resource, &mut object)?;
     if stored.is_none() && meta(&object, "name").is_empty() {
         object["metadata"]["name"] = json!(name);
     }

@@ -106,27 +106,47 @@ impl Schema {
         if self.loose { &LOOSE } else { &ANYTHING }
     }
 
-    /// Drops undeclared fields, whose names go to `unknown`, and nulls where none may be; then
-    /// fills in defaults.
-    pub(super) fn coerce(&self, value: &mut Value, unknown: &mut Vec<String>) {
+    /// Prunes, then fills in defaults. Returns the names of the undeclared fields.
+    pub(super) fn coerce(&self, value: &mut Value) -> Vec<String> {
+        let mut unknown = Vec::new();
+        self.prune(value, &mut unknown);
+        self.fill_in(value);
+        unknown
+    }
+
+    /// Drops undeclared fields, and nulls where none may be.
+    fn prune(&self, value: &mut Value, unknown: &mut Vec<String>) {
+        match value {
+            _ if self.loose => {}
+            Value::Object(map) => map.retain(|name, child| {
+                let Some(schema) = self.allowed(name) else {
+                    unknown.push(name.clone());
+                    return false;
+                };
+                schema.prune(child, unknown);
+                schema.nullable || !child.is_null()
+            }),
+            Value::Array(list) => list.iter_mut().for_each(|it| self.item().prune(it, unknown)),
+            _ => {}
+        }
+    }
+
+    /// Puts defaults where there is nothing, or a null that may not be.
+    pub(super) fn fill_in(&self, value: &mut Value) {
+        if let Some(default) = self.default.as_ref().filter(|_| value.is_null() && !self.nullable) {
+            *value = default.clone();
+        }
         match value {
             _ if self.loose => {}
             Value::Object(map) => {
-                map.retain(|name, child| match self.allowed(name) {
-                    Some(schema) => schema.nullable || !child.is_null(),
-                    None => {
-                        unknown.push(name.clone());
-                        false
-                    }
-                });
                 for (name, schema) in &self.properties {
                     if let Some(default) = &schema.default {
                         map.entry(name).or_insert_with(|| default.clone());
                     }
                 }
-                map.iter_mut().for_each(|(name, child)| self.field(name).coerce(child, unknown));
+                map.iter_mut().for_each(|(name, child)| self.field(name).fill_in(child));
             }
-            Value::Array(list) => list.iter_mut().for_each(|it| self.item().coerce(it, unknown)),
+            Value::Array(list) => list.iter_mut().for_each(|item| self.item().fill_in(item)),
             _ => {}
         }
     }

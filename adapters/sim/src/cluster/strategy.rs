@@ -36,9 +36,8 @@ pub(super) fn decode(resource: &Resource, object: &mut Value) -> Result<Vec<Stri
         }
     }
     metadata::normalise(&mut object["metadata"]).map_err(Refusal::bad_request)?;
-    let mut unknown = Vec::new();
     if custom {
-        resource.schema.coerce(object, &mut unknown);
+        return Ok(resource.schema.coerce(object));
     } else if resource.builtin() == "CustomResourceDefinition" {
         crd::fill_in(object);
     } else {
@@ -47,7 +46,16 @@ pub(super) fn decode(resource: &Resource, object: &mut Value) -> Result<Vec<Stri
         json::set(object, "metadata", metadata);
         fill_in(resource, object);
     }
-    Ok(unknown)
+    Ok(Vec::new())
+}
+
+/// A custom resource is not pruned after an apply, so a null where none may be fails validation.
+pub(super) fn decode_applied(resource: &Resource, object: &mut Value) -> Result<()> {
+    if !resource.has(traits::CUSTOM) {
+        return decode(resource, object).map(drop);
+    }
+    resource.schema.fill_in(object);
+    metadata::normalise(&mut object["metadata"]).map_err(Refusal::bad_request)
 }
 
 fn drop_empty(value: &mut Value) {

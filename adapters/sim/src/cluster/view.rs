@@ -66,7 +66,7 @@ pub(super) fn value(resource: &Resource, stored: &Stored) -> Arc<Value> {
     convert(resource, &mut object, &resource.api_version);
     // Reading also applies the current schema, so a new default shows on old objects.
     if resource.has(traits::CUSTOM) {
-        resource.schema.coerce(&mut object, &mut Vec::new());
+        resource.schema.coerce(&mut object);
     }
     Arc::new(object)
 }

@@ -218,7 +218,7 @@ fn commit(
     if resource.api_version != resource.stored_api_version
         && let Some(stored_as) = transaction.state.registry.by_collection(&resource.collection)
     {
-        stored_as.schema.coerce(&mut object, &mut Vec::new());
+        stored_as.schema.coerce(&mut object);
     }
     let stored = transaction.put(place, object);
     Ok(whole(code, view::encode(resource, &stored, call.form).json))

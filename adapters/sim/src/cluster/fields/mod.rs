@@ -133,7 +133,7 @@ fn is_ownable(call: &Call<'_>, path: &str) -> bool {
         (None | Some("apiVersion" | "kind"), _) | (Some("metadata"), None) => false,
         (Some("metadata"), Some(field)) if UNOWNED.contains(&field) => false,
         (Some("status"), _) => call.status || !call.resource.has(traits::STATUS),
-        (Some("metadata"), _) => !call.status || !call.resource.has(traits::CUSTOM),
+
         (Some("spec"), _) => !call.status,
         _ => true,
     }

@@ -1,0 +1,10 @@
+//! Every request here goes to the simulator and to a real kube-apiserver, and the two must answer
+//! alike. The cases also state the outcome, so that none passes by failing twice.
+
+mod apply;
+mod builtins;
+mod definitions;
+mod pair;
+mod random;
+mod reads;
+mod writes;
