@@ -2,6 +2,7 @@
 //! emptying namespaces.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -125,33 +126,32 @@ fn check_finalizers(transaction: &mut Transaction<'_>, place: &Place) {
         for dependent in dependents(transaction, &owner.value) {
             check_owners(transaction, &dependent);
         }
-        if !is_blocked(transaction, &owner.value, &mut BTreeSet::new()) {
+        // In a cycle of owners, one has to go first.
+        let in_cycle = |it: &Arc<Value>| waits_for(transaction, it, uid, &mut BTreeSet::new());
+        if blockers(transaction, &owner.value).iter().all(in_cycle) {
             transaction.edit(place, |object| json::set_finalizer(object, FOREGROUND, false));
         }
     }
 }
 
-/// Whether a blocking dependent remains. Owners that only wait for each other do not block.
-fn is_blocked(
+fn blockers(transaction: &Transaction<'_>, owner: &Value) -> Vec<Arc<Value>> {
+    let blocks = |it: &Value| it["uid"] == meta(owner, "uid") && it["blockOwnerDeletion"] == true;
+    let all = dependents(transaction, owner).into_iter().filter_map(|it| transaction.get(&it));
+    all.map(|it| it.value.clone()).filter(|it| json::owners(it).iter().any(blocks)).collect()
+}
+
+/// Whether `object` cannot go before the object with `uid` does, however indirectly.
+fn waits_for(
     transaction: &Transaction<'_>,
-    owner: &Value,
-    waiting: &mut BTreeSet<String>,
+    object: &Value,
+    uid: &str,
+    seen: &mut BTreeSet<String>,
 ) -> bool {
-    let uid = meta(owner, "uid");
-    waiting.insert(uid.into());
-    let blocks =
-        |reference: &Value| reference["uid"] == uid && reference["blockOwnerDeletion"] == true;
-    let mut remaining =
-        dependents(transaction, owner).into_iter().filter_map(|it| transaction.get(&it));
-    remaining.any(|dependent| {
-        let dependent = &dependent.value;
-        if !json::owners(dependent).iter().any(blocks) || waiting.contains(meta(dependent, "uid")) {
-            return false;
-        }
-        let only_waits = waits_for_dependents(dependent) && json::finalizers(dependent).len() == 1;
-        let in_cycle = only_waits && !dependents(transaction, dependent).is_empty();
-        !in_cycle || is_blocked(transaction, dependent, waiting)
-    })
+    waits_for_dependents(object)
+        && seen.insert(meta(object, "uid").into())
+        && blockers(transaction, object)
+            .iter()
+            .any(|it| meta(it, "uid") == uid || waits_for(transaction, it, uid, seen))
 }
 
 fn contents<'a>(

@@ -45,6 +45,22 @@ pub(super) fn normalise(metadata: &mut Value) -> Result<(), String> {
     mistyped.map_or(Ok(()), Err)
 }
 
+/// The maps and lists of `metadata` that are present but hold nothing.
+pub(super) fn empty_fields(metadata: &Value) -> impl Iterator<Item = (&'static str, &Value)> {
+    let fields = ["labels", "annotations", "finalizers", "ownerReferences"].into_iter();
+    fields.filter_map(|name| Some((name, metadata.get(name)?))).filter(|(_, value)| match value {
+        Value::Array(list) => list.is_empty(),
+        Value::Object(map) => map.is_empty(),
+        other => other.is_null(),
+    })
+}
+
+pub(super) fn drop_empty_fields(metadata: &mut Value) {
+    for name in Vec::from_iter(empty_fields(metadata).map(|(name, _)| name)) {
+        json::take(metadata, name);
+    }
+}
+
 pub(super) fn validate(
     resource: &Resource,
     object: &Value,

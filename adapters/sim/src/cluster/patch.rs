@@ -1,7 +1,7 @@
 //! The four kinds of patch.
 
 use json_patch::PatchOperation;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::json::meta;
 use super::refusal::{Refusal, Result};
@@ -110,9 +110,7 @@ fn apply(
     let old = stored.as_ref().map(|stored| view::value(resource, stored));
     let mut object = fields::apply(call, old.as_deref(), &wanted, &transaction.now())?;
     strategy::decode_applied(resource, &mut object)?;
-    if stored.is_none() && meta(&object, "name").is_empty() {
-        object["metadata"]["name"] = json!(name);
-    }
+
     write::locate(call, &mut object, Some(name))?;
     match stored {
         Some(stored) => write::update(transaction, call, &stored, object),

@@ -8,11 +8,15 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::json::{self, text};
+use super::metadata;
 use super::resource::Resource;
 use super::view::Encoded;
 
 /// By key, which is the order of a list.
 pub(super) type Objects = BTreeMap<Arc<str>, Arc<Stored>>;
+
+/// A collection, and a key in it.
+type Id = (Arc<str>, Arc<str>);
 
 /// Where an object is, or would be.
 #[derive(Clone, Debug)]
@@ -50,6 +54,8 @@ impl Place {
 pub(super) struct Stored {
     pub(super) revision: u64,
     pub(super) value: Arc<Value>,
+    /// Its metadata has empty fields, which readers do not see.
+    pub(super) untidy: bool,
     /// Made once, however many replies and watches carry it.
     pub(super) encoded: OnceLock<Encoded>,
 }
@@ -58,7 +64,8 @@ impl Stored {
     /// Stamps `value` with its revision.
     pub(super) fn new(revision: u64, mut value: Value) -> Self {
         value["metadata"]["resourceVersion"] = revision.to_string().into();
-        Self { revision, value: Arc::new(value), encoded: OnceLock::new() }
+        let untidy = metadata::empty_fields(&value["metadata"]).next().is_some();
+        Self { revision, untidy, value: Arc::new(value), encoded: OnceLock::new() }
     }
 }
 
@@ -78,8 +85,8 @@ pub(super) struct Store {
     log: Vec<Change>,
     /// Clients may not look further back than this revision.
     horizon: u64,
-    /// From an owner's UID to the collections and keys of the objects that name it.
-    dependents: BTreeMap<String, BTreeSet<(Arc<str>, Arc<str>)>>,
+    /// From an owner's UID to the objects that name it.
+    dependents: BTreeMap<String, BTreeSet<Id>>,
 }
 
 impl Store {
@@ -112,7 +119,7 @@ impl Store {
         self.objects(&place.resource).get(&place.key)
     }
 
-    pub(super) fn dependents(&self, uid: &str) -> impl Iterator<Item = &(Arc<str>, Arc<str>)> {
+    pub(super) fn dependents(&self, uid: &str) -> impl Iterator<Item = &Id> {
         self.dependents.get(uid).into_iter().flatten()
     }
 

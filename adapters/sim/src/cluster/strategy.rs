@@ -49,13 +49,19 @@ pub(super) fn decode(resource: &Resource, object: &mut Value) -> Result<Vec<Stri
     Ok(Vec::new())
 }
 
-/// A custom resource is not pruned after an apply, so a null where none may be fails validation.
+/// A custom resource is not pruned after an apply. So a null where none may be fails validation,
+/// and `labels: {}` is stored though never shown, which makes each such apply look like a change.
 pub(super) fn decode_applied(resource: &Resource, object: &mut Value) -> Result<()> {
     if !resource.has(traits::CUSTOM) {
         return decode(resource, object).map(drop);
     }
     resource.schema.fill_in(object);
-    metadata::normalise(&mut object["metadata"]).map_err(Refusal::bad_request)
+    let metadata = &mut object["metadata"];
+    let empty =
+        Vec::from_iter(metadata::empty_fields(metadata).map(|(name, it)| (name, it.clone())));
+    metadata::normalise(metadata).map_err(Refusal::bad_request)?;
+    empty.into_iter().for_each(|(name, value)| metadata[name] = value);
+    Ok(())
 }
 
 fn drop_empty(value: &mut Value) {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::json;
 use super::resource::{Resource, traits};
 use super::store::Stored;
+use super::{json, metadata};
 
 /// The names of an Event's fields in the core group and in `events.k8s.io`.
 const EVENT_FIELDS: [(&str, &str); 7] = [
@@ -59,11 +59,12 @@ impl Encoded {
 /// The object as a client of `resource` reads it.
 pub(super) fn value(resource: &Resource, stored: &Stored) -> Arc<Value> {
     let same_version = stored.value["apiVersion"] == *resource.api_version;
-    if same_version && stored.revision > resource.defined_at {
+    if same_version && stored.revision > resource.defined_at && !stored.untidy {
         return stored.value.clone();
     }
     let mut object = Value::clone(&stored.value);
     convert(resource, &mut object, &resource.api_version);
+    metadata::drop_empty_fields(&mut object["metadata"]);
     // Reading also applies the current schema, so a new default shows on old objects.
     if resource.has(traits::CUSTOM) {
         resource.schema.coerce(&mut object);

@@ -11,7 +11,7 @@ use super::request::Call;
 use super::resource::traits;
 use super::store::{Place, Stored};
 use super::transaction::Transaction;
-use super::{Cluster, Payload, delete, fields, strategy, view};
+use super::{Cluster, Payload, delete, fields, metadata, strategy, view};
 
 pub(super) fn post(
     transaction: &mut Transaction<'_>,
@@ -169,19 +169,16 @@ pub(super) fn update(
     }
     strategy::validate(resource, &object, Some(&old))?;
 
-    let dry_run = call.dry_run()?;
     if delete::is_released(resource, &object) {
         // The change itself is never stored: watchers see the object go with its last finalizer on.
-        if !dry_run {
+        if !call.dry_run()? {
             transaction.remove(&place);
         }
-        return Ok(whole(200, view::encode_value(&object, call.form).json));
+        return Ok(unstored(call, object, 200));
     }
     if fields::same_but_for_times(&old, &object) {
-        let outdated = stored.value["apiVersion"] != *resource.stored_api_version;
-        if !outdated {
-            return Ok(whole(200, view::encode(resource, stored, call.form).json));
-        }
+        // Storing it may still be a change, if the stored form is not what reading it gives.
+        json::copy(&old["metadata"], &mut object["metadata"], "managedFields");
     }
     commit(transaction, call, &place, object, 200)
 }
@@ -212,7 +209,7 @@ fn commit(
 ) -> Result<Response<Payload>> {
     let resource = &call.resource;
     if call.dry_run()? {
-        return Ok(whole(code, view::encode_value(&object, call.form).json));
+        return Ok(unstored(call, object, code));
     }
     view::convert(resource, &mut object, &resource.stored_api_version);
     if resource.api_version != resource.stored_api_version
@@ -220,8 +217,14 @@ fn commit(
     {
         stored_as.schema.coerce(&mut object);
     }
-    let stored = transaction.put(place, object);
+    let same = transaction.get(place).filter(|stored| *stored.value == object);
+    let stored = same.unwrap_or_else(|| transaction.put(place, object));
     Ok(whole(code, view::encode(resource, &stored, call.form).json))
+}
+
+fn unstored(call: &Call<'_>, mut object: Value, code: u16) -> Response<Payload> {
+    metadata::drop_empty_fields(&mut object["metadata"]);
+    whole(code, view::encode_value(&object, call.form).json)
 }
 
 fn generate_name(cluster: &Cluster, prefix: &str) -> String {

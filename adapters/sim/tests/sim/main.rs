@@ -1,3 +1,5 @@
 //! The simulated cluster and the harness around it.
 
+mod cluster;
+mod contract;
 mod harness;

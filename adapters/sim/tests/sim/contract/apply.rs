@@ -114,3 +114,43 @@ async fn bad_applies_are_refused() {
         pair.expect(code, apply(&one, "x", object)).await;
     }
 }
+
+/// The cause of a well-known hot loop, so the simulator must not hide it.
+#[tokio::test]
+async fn only_empty_metadata_on_a_custom_resource_makes_a_repeated_apply_write() {
+    let mut pair = Pair::new("repeats").await;
+    let (widgets, config_maps) = (pair.widgets(), pair.config_maps());
+    let empty = json!({ "metadata": { "labels": {}, "finalizers": [] } });
+    let ignored = json!({ "status": { "phase": "A" }, "spec": { "mode": null } });
+    let cases = [
+        (format!("{widgets}/a"), widget("a", empty.clone()), true),
+        (format!("{widgets}/b"), widget("b", ignored), false),
+        (format!("{config_maps}/c"), config_map("c", empty), false),
+    ];
+    let mut created = Vec::new();
+    for (path, object, _) in &cases {
+        created.push(pair.expect(201, apply(path, "x", object.clone())).await);
+    }
+    // What changes is the manager's time, which is in seconds.
+    tokio::time::sleep(std::time::Duration::from_millis(1100)).await;
+    for ((path, object, writes), first) in cases.into_iter().zip(created) {
+        let second = pair.expect(200, apply(&path, "x", object)).await;
+        let third = pair.expect(200, merge(&path, json!({}))).await;
+        assert_eq!([first != second, second != third], [writes; 2]);
+    }
+}
+
+#[tokio::test]
+async fn an_apply_needs_a_name_only_to_create() {
+    let mut pair = Pair::new("nameless").await;
+    for (all, mut object) in [
+        (pair.widgets(), spec(json!({ "size": 1 }))),
+        (pair.config_maps(), config_map("a", json!({ "data": { "a": "1" } }))),
+    ] {
+        let (one, named) = (format!("{all}/a"), object.clone());
+        object.as_object_mut().unwrap().remove("metadata");
+        pair.expect(400, apply(&one, "x", object.clone())).await;
+        pair.expect(201, apply(&one, "x", named)).await;
+        pair.expect(200, apply(&one, "x", object)).await;
+    }
+}

@@ -7,4 +7,5 @@ mod definitions;
 mod pair;
 mod random;
 mod reads;
+mod requests;
 mod writes;

@@ -114,8 +114,9 @@ impl Generator {
             (5 | 6, Some(recent)) => {
                 let mut object = self.pick(&recent);
                 json_patch::merge(&mut object, &self.content(status, true));
-                // The times in these were removed for comparison.
+                // The times in these were masked for comparison.
                 object["metadata"]["managedFields"].take();
+                object["metadata"]["deletionTimestamp"].take();
                 put(&target, object)
             }
             (7, _) => {
@@ -150,9 +151,11 @@ async fn run(custom: bool) {
         let mut generator = Generator { random, custom, collection, seen: BTreeMap::new() };
         for _ in 0..STEPS {
             let name = generator.pick(&["a", "a", "b"]);
-            let (code, body) = pair.send(generator.request(name)).await;
+            let request = generator.request(name);
+            let stored = !request.path.contains("dryRun");
+            let (code, body) = pair.send(request).await;
             codes.insert(code);
-            if body["metadata"]["name"] == name {
+            if stored && body["metadata"]["name"] == name {
                 generator.seen.entry(name).or_default().push(body);
             }
         }
