@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use crate::cached::Reader;
 use crate::controller::note_write;
 use crate::{
-    AsKey, Index, Metadata, NotReady, Object, Objects, ReadError, Status, Stopped, Subscription,
-    SyncError,
+    AsKey, Index, Metadata, NotReady, Object, Objects, ReadError, Status, Stopped, Subscribe,
+    Subscription, SyncError,
 };
 
 /// A shared cache of one kind, read as `K`.
@@ -126,12 +126,12 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Informer<K> {
 
     /// The contents as additions, then [`Synced`](crate::Change::Synced), then every change.
     pub fn subscribe(&self) -> Result<Subscription<K>, Stopped> {
-        Ok(Subscription { shared: self.shared.subscribe(None)?, reader: self.reader })
+        self.subscribe_with(Subscribe::default())
     }
 
-    /// The same, with a resync period of its own. Zero means never; otherwise the minimum is 1 s.
-    pub fn subscribe_with_resync(&self, period: Duration) -> Result<Subscription<K>, Stopped> {
-        Ok(Subscription { shared: self.shared.subscribe(Some(period))?, reader: self.reader })
+    /// The same, with options such as a resync period of its own.
+    pub fn subscribe_with(&self, options: Subscribe) -> Result<Subscription<K>, Stopped> {
+        Ok(Subscription { shared: self.shared.subscribe(options)?, reader: self.reader })
     }
 
     /// The same cache, read as another type: usually one with only a few of the fields.
@@ -152,7 +152,8 @@ impl<K> Informer<K> {
     /// write, even if the reconciler goes on to fail.
     ///
     /// Call it in the reconciler's own task; elsewhere it does nothing. A write that the informer
-    /// cannot see, being outside its selectors, delays the next run by up to five minutes.
+    /// cannot see, being outside its selectors, delays the next run by up to five minutes. While the
+    /// informer is failing, the wait has no limit.
     ///
     /// ```no_run
     /// # use k8s_openapi::api::core::v1::Pod;

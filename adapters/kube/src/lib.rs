@@ -56,7 +56,9 @@ pub use informer::Informer;
 pub use informers::{Builder, Informers};
 pub use keelwatch_core::discovery::{InvalidKindName, Kind, KindName, Unresolved};
 pub use keelwatch_core::factory::{Hold, Identity, Phase};
-pub use keelwatch_core::informer::{Change, Config as InformerConfig, NotReady, ReadError};
+pub use keelwatch_core::informer::{
+    Change, Config as InformerConfig, NotReady, ReadError, Subscribe,
+};
 pub use keelwatch_core::lease::{Config as LeaseConfig, InvalidTimings};
 pub use keelwatch_core::{Backoff, Failure, FailureKind, Key, Resource, Stopped, Unreadable};
 pub use keelwatch_tokio::{Status, SyncError};

@@ -53,4 +53,5 @@ pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
 #[doc = include_str!("../../../docs/controllers.md")]
 #[doc = include_str!("../../../docs/moving-from-kube-rs.md")]
 #[doc = include_str!("../../../docs/simulation.md")]
+#[doc = include_str!("../../../docs/simulated-cluster.md")]
 struct Manual;

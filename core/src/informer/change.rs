@@ -27,6 +27,9 @@ pub enum Change<O> {
     Resynced(O),
     /// The initial contents have all been delivered.
     Synced,
+    /// Some states went unreported, because the subscriber lagged or the informer listed again.
+    /// Only subscribers that ask for [every state](super::Subscribe::every_state) get this.
+    Gap,
 }
 
 impl<O> Change<O> {
@@ -37,7 +40,7 @@ impl<O> Change<O> {
             | Self::Modified { new: object, .. }
             | Self::Deleted { object, .. }
             | Self::Resynced(object) => Some(object),
-            Self::Synced => None,
+            Self::Synced | Self::Gap => None,
         }
     }
 
@@ -51,6 +54,7 @@ impl<O> Change<O> {
             Self::Deleted { object, stale } => Change::Deleted { object: convert(object), stale },
             Self::Resynced(object) => Change::Resynced(convert(object)),
             Self::Synced => Change::Synced,
+            Self::Gap => Change::Gap,
         }
     }
 

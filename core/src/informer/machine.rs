@@ -1,6 +1,5 @@
 use alloc::format;
 use alloc::vec::Vec;
-use core::time::Duration;
 
 use super::barriers::Barriers;
 use super::link::{Link, Role};
@@ -8,7 +7,8 @@ use super::protocol::Outbox;
 use super::store::{Audience, Store};
 use super::subscribers::Subscribers;
 use super::{
-    Change, Config, Handover, Health, IndexId, Input, Notice, Output, Reply, Status, SubscriberId,
+    Change, Config, Handover, Health, IndexId, Input, Notice, Output, Reply, Status, Subscribe,
+    SubscriberId,
 };
 use crate::collections::Hasher;
 use crate::machine::ensure;
@@ -66,14 +66,8 @@ impl<O: Object> Informer<O> {
 
     /// Adds a subscriber. It gets the contents as additions, then [`Change::Synced`], then
     /// changes, with no gap or repeat.
-    ///
-    /// `resync` replaces the [configured period](Config::resync) for this subscriber.
-    pub fn subscribe(
-        &mut self,
-        now: Instant,
-        resync: Option<Duration>,
-    ) -> Result<SubscriberId, Stopped> {
-        self.subscribe_holding(now, resync, Vec::new())
+    pub fn subscribe(&mut self, now: Instant, options: Subscribe) -> Result<SubscriberId, Stopped> {
+        self.subscribe_holding(now, options, Vec::new())
     }
 
     /// Adds a subscriber that already holds some objects. Instead of the whole contents, it gets
@@ -81,11 +75,11 @@ impl<O: Object> Informer<O> {
     pub fn subscribe_holding(
         &mut self,
         now: Instant,
-        resync: Option<Duration>,
+        options: Subscribe,
         held: Vec<O>,
     ) -> Result<SubscriberId, Stopped> {
         self.require_running()?;
-        let id = self.subscribers.add(resync.unwrap_or(self.link.config().resync), held);
+        let id = self.subscribers.add(options, self.link.config().resync, held);
         if self.synced {
             self.subscribers.welcome(now, &self.store, &mut self.out);
         }
@@ -219,6 +213,7 @@ impl<O: Object> Informer<O> {
         let Self { store, subscribers, out, .. } = self;
         store.commit(&mut Audience { subscribers, out });
         subscribers.settle_inherited(store, out);
+        subscribers.note_gap(out);
         subscribers.welcome(now, store, out);
         out.notice(Notice::Listed { objects: store.items.len(), first: !self.synced });
         self.synced = true;

@@ -20,7 +20,7 @@
 //!
 //! let (now, seed) = (Instant::ORIGIN, 1);
 //! let mut informer = Informer::new(Config::default().streaming(false), seed);
-//! let subscriber = informer.subscribe(now, None)?;
+//! let subscriber = informer.subscribe(now, Default::default())?;
 //! informer.start(now);
 //!
 //! let Some(Output::List { ticket, .. }) = informer.poll_output() else { unreachable!() };
@@ -57,4 +57,4 @@ pub use index::{IndexId, Item};
 pub use machine::Informer;
 pub use protocol::{Input, ListRequest, Notice, Output, Reply, WatchRequest};
 pub use read::{NotReady, ReadError};
-pub use subscribers::{Handover, SubscriberId};
+pub use subscribers::{Handover, Subscribe, SubscriberId};

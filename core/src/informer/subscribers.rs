@@ -20,6 +20,30 @@ use crate::{Instant, Key, Object};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SubscriberId(u64);
 
+/// What a subscriber asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Subscribe {
+    resync: Option<Duration>,
+    every_state: bool,
+}
+
+impl Subscribe {
+    /// Replaces the [configured period](super::Config::resync). Zero means never.
+    pub fn resync(self, period: Duration) -> Self {
+        Self { resync: Some(period), ..self }
+    }
+
+    /// Merges changes only once it is about a thousand behind, and then says so with
+    /// [`Change::Gap`], as it does after each relist.
+    ///
+    /// This is for a subscriber that also reads the store or writes to the server. It may have
+    /// acted on a state, or created an object, that merging would never mention again.
+    pub fn every_state(self) -> Self {
+        Self { every_state: true, ..self }
+    }
+}
+
 /// What a subscriber takes along when it moves to another informer.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -65,13 +89,18 @@ impl<O: Object> Subscribers<O> {
     }
 
     /// Adds a subscriber that hears nothing until it is [welcomed](Self::welcome).
-    pub(super) fn add(&mut self, resync: Duration, held: Vec<O>) -> SubscriberId {
+    pub(super) fn add(
+        &mut self,
+        options: Subscribe,
+        default_resync: Duration,
+        held: Vec<O>,
+    ) -> SubscriberId {
         let id = SubscriberId(self.ids.next());
         let subscriber = Subscriber {
-            pending: Pending::new(self.hasher.clone()),
+            pending: Pending::new(self.hasher.clone(), options.every_state),
             joined_with: Some(held),
             inherited: Map::with_hasher(self.hasher.clone()),
-            resync,
+            resync: options.resync.unwrap_or(default_resync),
             resync_at: None,
             awake: false,
         };
@@ -116,6 +145,13 @@ impl<O: Object> Subscribers<O> {
                 subscriber.tell(change.clone());
                 subscriber.wake(id, out);
             }
+        }
+    }
+
+    pub(super) fn note_gap(&mut self, out: &mut Outbox<O>) {
+        for (&id, subscriber) in self.all.iter_mut().filter(|(_, it)| it.joined_with.is_none()) {
+            subscriber.pending.note_gap();
+            subscriber.wake(id, out);
         }
     }
 

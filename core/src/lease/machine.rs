@@ -88,6 +88,11 @@ impl Lease {
         self.failure.as_ref()
     }
 
+    /// Whether [`release`](Self::release) has been called.
+    pub fn is_releasing(&self) -> bool {
+        self.gives_up_at.is_some()
+    }
+
     /// Whether [`Output::Finished`] has been issued.
     pub fn is_finished(&self) -> bool {
         self.step == Step::Finished

@@ -96,7 +96,7 @@ pub(crate) async fn reconcile(
         }
         // The pages go with their owner, but the directory belongs to no one site.
         Event::Cleanup(site) => {
-            context.write_entry(&site, None).await.map(|()| Action::await_change())
+            context.leave_directory(&site).await.map(|()| Action::await_change())
         }
     })
     .await
@@ -145,18 +145,22 @@ impl Context {
         let directory = self.maps.get((site.namespace().unwrap_or_default(), DIRECTORY))?;
         let stored = directory.as_ref().and_then(|map| map.data.as_ref()?.get(&site.name_any()));
         let wanted = entry_of(site);
-        if stored == Some(&wanted) { Ok(()) } else { self.write_entry(site, Some(wanted)).await }
+        if stored == Some(&wanted) {
+            return Ok(());
+        }
+        // Each site is its own field manager, so applying its entry leaves the others alone.
+        let directory = managed_map(site, DIRECTORY.into(), [(site.name_any(), wanted)].into());
+        self.apply(site, &site.uid().unwrap_or_default(), &directory).await
     }
 
-    /// Each site is its own field manager, so applying no entry removes only its own.
-    pub(crate) async fn write_entry(
-        &self,
-        site: &Site,
-        entry: Option<String>,
-    ) -> Result<(), Error> {
-        let data = entry.map(|entry| [(site.name_any(), entry)].into());
-        let directory = managed_map(site, DIRECTORY.into(), data);
-        self.apply(site, &format!("site-{}", site.name_any()), &directory).await
+    /// Not an apply, which would have to create a missing directory, even in a dying namespace.
+    pub(crate) async fn leave_directory(&self, site: &Site) -> Result<(), Error> {
+        let patch = Patch::Merge(json!({ "data": { site.name_any(): null } }));
+        match self.api(site).patch(DIRECTORY, &PatchParams::default(), &patch).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => {}
+            written => self.maps.wrote(&written?),
+        }
+        Ok(())
     }
 
     pub(crate) async fn report(&self, site: &Site) -> Result<(), Error> {
@@ -188,8 +192,9 @@ impl Context {
 }
 
 pub(crate) fn page_of(site: &Site, page: &str, text: &str) -> ConfigMap {
-    let data = Some([(page.into(), text.into())].into());
-    let mut map = managed_map(site, format!("{}.{page}", site.name_any()), data);
+    // Without the UID, page `b.c` of site `a` and page `c` of site `a.b` would fight over a name.
+    let name = format!("{}.{page}.{}", site.name_any(), site.uid().unwrap_or_default());
+    let mut map = managed_map(site, name, [(page.into(), text.into())].into());
     map.owner_references_mut().extend(site.controller_owner_ref(&()));
     map
 }
@@ -198,8 +203,8 @@ pub(crate) fn entry_of(site: &Site) -> String {
     site.spec.pages.keys().cloned().collect::<Vec<_>>().join(" ")
 }
 
-fn managed_map(site: &Site, name: String, data: Option<BTreeMap<String, String>>) -> ConfigMap {
-    let mut map = ConfigMap { data, ..ConfigMap::default() };
+fn managed_map(site: &Site, name: String, data: BTreeMap<String, String>) -> ConfigMap {
+    let mut map = ConfigMap { data: Some(data), ..ConfigMap::default() };
     (map.metadata.name, map.metadata.namespace) = (Some(name), site.namespace());
     map.labels_mut().insert(MANAGED.into(), "true".into());
     map

@@ -16,7 +16,7 @@ use super::operator::{self, DIRECTORY, Site, SiteSpec, entry_of};
 
 type Fallible = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
-const EDITS: usize = 50;
+const EDITS: usize = 75;
 
 pub(crate) async fn run_operator(env: Env) {
     let informers = Informers::builder(env.client()).seed(env.seed()).build();
@@ -47,7 +47,7 @@ pub(crate) async fn install_crd(env: Env) -> Fallible {
 pub(crate) async fn edit_sites(env: Env) -> Fallible {
     let sites = Api::<Site>::default_namespaced(env.client());
     for edit in 0..EDITS {
-        sleep(Duration::from_millis(env.random_below(4000))).await;
+        sleep(Duration::from_millis(env.random_below(2600))).await;
         let (name, page) =
             (format!("site-{}", env.random_below(5)), format!("page-{}", env.random_below(4)));
         let set_pages = async |pages| {
@@ -76,8 +76,8 @@ pub(crate) async fn edit_sites(env: Env) -> Fallible {
 fn stored_pages(cluster: &Cluster) -> Vec<(String, String, String)> {
     let pages = cluster.list::<ConfigMap>().into_iter().filter_map(|map| {
         let owner = map.owner_references().first()?.uid.clone();
-        let (page, text) = map.data?.pop_first()?;
-        Some((owner, page, text))
+        let (page, text) = map.data.as_ref()?.first_key_value()?;
+        Some((owner, page.clone(), text.clone()))
     });
     pages.collect()
 }
@@ -92,7 +92,7 @@ fn one_map_per_page(cluster: &Cluster) -> Result<(), String> {
 fn pages_match(cluster: &Cluster) -> Result<(), String> {
     let wanted = cluster.list::<Site>().into_iter().flat_map(|site| {
         let owner = site.uid().unwrap_or_default();
-        site.spec.pages.into_iter().map(move |(page, text)| (owner.clone(), page, text))
+        site.spec.pages.clone().into_iter().map(move |(page, text)| (owner.clone(), page, text))
     });
     let (wanted, stored) =
         (BTreeSet::from_iter(wanted), BTreeSet::from_iter(stored_pages(cluster)));

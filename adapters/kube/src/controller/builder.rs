@@ -130,7 +130,7 @@ where
     }
 
     /// Works only while `leadership` is held, keeping its caches warm otherwise. Reconcilers are
-    /// cancelled if it is lost. The last controller of a lease to shut down releases it.
+    /// cancelled if it is lost. The last controller of a lease to end releases it.
     pub fn leader(self, leadership: &Leadership) -> Self {
         Self { leader: Some(leadership.join()), ..self }
     }

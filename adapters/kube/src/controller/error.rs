@@ -3,7 +3,7 @@ use kube::runtime::reflector::ObjectRef;
 
 use crate::Unreadable;
 
-/// Why one reconciliation did not succeed. None of these but the last ends a controller.
+/// Why one reconciliation did not succeed. Only the last two end a controller.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error<E> {
@@ -25,6 +25,9 @@ pub enum Error<E> {
     /// The informers were shut down while the controller was running.
     #[error("the informers were shut down")]
     InformersStopped,
+    /// Its [`Leadership`](crate::Leadership) was released, so it could never work again.
+    #[error("the lease was released")]
+    LeaseReleased,
 }
 
 fn name(object: &ObjectRef<DynamicObject>) -> String {

@@ -99,6 +99,8 @@ impl<K> Handle<K> {
         let queue = state.queue.status();
         let running = state.queue.running().map(|(key, _)| key.clone()).collect();
         drop(state);
+        // Also true of a controller that was dropped without ever running.
+        let stopping = stopping || self.shared.additions.is_closed();
         let waiting_for = needs.iter().flat_map(Need::unmet).collect();
         Status { waiting_for, working, stopping, queue, running }
     }

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::Watch;
 use super::watch::Filter;
-use crate::{Change, FailureKind, Key, Object, Resource, Status, Stopped, Unreadable};
+use crate::{Change, FailureKind, Key, Object, Resource, Status, Stopped, Subscribe, Unreadable};
 
 /// Something that a controller must react to.
 pub(super) enum Event {
@@ -75,7 +75,7 @@ impl Route {
     }
 
     pub(super) fn events(self: Arc<Self>) -> Result<Events, Stopped> {
-        let changes = self.informer.subscribe(None)?;
+        let changes = self.informer.subscribe(Subscribe::default().every_state())?;
         let end = stream::iter(self.is_primary().then_some(Event::InformersStopped));
         Ok(changes.map(move |change| Event::Changed(self.clone(), change)).chain(end).boxed())
     }
@@ -83,6 +83,8 @@ impl Route {
     /// `None` if the user's functions could not say, so that any might be concerned.
     pub(super) fn concerned(&self, change: &Change<Object>) -> Option<Vec<Key>> {
         let states = match change {
+            // A child may have come and gone unseen, or a filter been given the wrong states.
+            Change::Gap if !self.is_primary() || self.filter.is_some() => return None,
             Change::Modified { old, new } if !self.matters(old, new) => [None, None],
             Change::Modified { old, new } if !self.is_primary() => [Some(old), Some(new)],
             change => [change.object(), None],

@@ -103,14 +103,16 @@ where
     Ctx: Send + Sync + 'static,
     E: fmt::Display + Send + 'static,
 {
-    /// An error means that the informers were shut down first.
+    /// An error means that the informers were shut down, or the lease released, from under it.
     type Output = Result<(), Stopped>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         while let Some(outcome) = ready!(self.poll_next_unpin(cx)) {
             match outcome {
                 Ok(_) => {}
-                Err(Error::InformersStopped) => self.ending = Err(Stopped::default()),
+                Err(Error::InformersStopped | Error::LeaseReleased) => {
+                    self.ending = Err(Stopped::default())
+                }
                 Err(error) => tracing::warn!(controller = %self.name, "{error}"),
             }
         }

@@ -63,7 +63,8 @@ impl LeaderElection {
         self
     }
 
-    /// Fixes its jitter and the number in its default identity, so that runs repeat.
+    /// Fixes its jitter and the number in its default identity, so that runs repeat. Candidates
+    /// with the same seed need identities of their own.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }

@@ -4,10 +4,13 @@ mod election;
 mod record;
 
 use std::fmt;
-use std::future::pending;
+use std::future::{pending, poll_fn};
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::{Poll, ready};
 
+use futures_util::FutureExt;
 use keelwatch_core::lease::{Input, Lease, Output};
 use keelwatch_core::{Instant, Machine, Printable};
 use keelwatch_tokio::Clock;
@@ -16,7 +19,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
-use crate::Failure;
+use crate::{Failure, FailureKind};
 pub use election::LeaderElection;
 use record::LeaseObject;
 
@@ -29,8 +32,15 @@ pub struct Leadership(Arc<Candidate>);
 
 struct Candidate {
     shared: Arc<Shared>,
-    participants: AtomicUsize,
+    users: Mutex<Users>,
     task: AbortHandle,
+}
+
+#[derive(Default)]
+struct Users {
+    present: usize,
+    /// Work under `while_leading` holds off a release, but only controllers ask for one.
+    controller_has_left: bool,
 }
 
 struct Shared {
@@ -54,7 +64,7 @@ impl Leadership {
             leading: metrics::gauge!("leader_election_master_status", "name" => object.name.clone()),
         });
         let task = tokio::spawn(drive(shared.clone(), object)).abort_handle();
-        Self(Arc::new(Candidate { shared, participants: AtomicUsize::new(0), task }))
+        Self(Arc::new(Candidate { shared, users: Mutex::default(), task }))
     }
 
     /// Whether this process leads at this moment.
@@ -81,7 +91,7 @@ impl Leadership {
     /// the lease was lost or released first, and `work` was dropped.
     pub async fn while_leading<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         self.wait_until(|machine, now| machine.term(now).is_some() || machine.is_finished()).await;
-        let term = Some(self.term()?);
+        let (term, _participant) = (Some(self.term()?), self.join_as(false));
         tokio::select! {
             biased;
             () = self.term_differs_from(term) => None,
@@ -92,35 +102,52 @@ impl Leadership {
     /// Leaves the election for good, and frees the lease so that another need not wait. Call it
     /// only once the work has stopped. It gives up after the renew deadline.
     pub async fn release(&self) {
+        self.begin_release();
+        self.wait_until(|machine, _| machine.is_finished()).await;
+    }
+
+    fn begin_release(&self) {
         let shared = &self.0.shared;
         shared.machine.lock().release(shared.clock.now());
         shared.work.notify_one();
         shared.news.notify_waiters();
-        self.wait_until(|machine, _| machine.is_finished()).await;
+    }
+
+    pub(crate) fn is_released(&self) -> bool {
+        self.0.shared.machine.lock().is_releasing()
     }
 
     pub(crate) fn join(&self) -> Participant {
-        self.0.participants.fetch_add(1, Ordering::SeqCst);
-        Participant(self.clone())
+        self.join_as(true)
+    }
+
+    fn join_as(&self, is_controller: bool) -> Participant {
+        self.0.users.lock().present += 1;
+        Participant { leadership: self.clone(), is_controller }
     }
 
     pub(crate) fn term(&self) -> Option<u64> {
         self.0.shared.machine.lock().term(self.0.shared.clock.now())
     }
 
+    /// Also ends on a release, after which no term can come.
     pub(crate) async fn term_differs_from(&self, term: Option<u64>) {
-        self.wait_until(|machine, now| machine.term(now) != term).await;
+        self.wait_until(|machine, now| machine.term(now) != term || machine.is_releasing()).await;
     }
 
+    /// Checks on every poll, not only on news. After the process was frozen, work may be woken
+    /// before the lease's own task has noticed the time.
     async fn wait_until(&self, holds: impl Fn(&Lease, Instant) -> bool) {
         let shared = &self.0.shared;
-        loop {
-            let news = shared.news.notified();
-            if holds(&shared.machine.lock(), shared.clock.now()) {
-                return;
+        let mut news = pin!(shared.news.notified());
+        poll_fn(|cx| {
+            while !holds(&shared.machine.lock(), shared.clock.now()) {
+                ready!(news.as_mut().poll(cx));
+                news.set(shared.news.notified());
             }
-            news.await;
-        }
+            Poll::Ready(())
+        })
+        .await;
     }
 }
 
@@ -131,18 +158,34 @@ impl Drop for Candidate {
     }
 }
 
-/// One controller's use of a lease. One that is dropped rather than left still counts, since its
-/// tasks may not have ended yet.
-pub(crate) struct Participant(Leadership);
+/// One use of a lease. Holding it for a controller that has ended would lock out every standby.
+pub(crate) struct Participant {
+    leadership: Leadership,
+    is_controller: bool,
+}
 
 impl Participant {
     pub(crate) fn leadership(&self) -> &Leadership {
-        &self.0
+        &self.leadership
     }
 
+    /// If it was the last, waits for the release.
     pub(crate) async fn leave(self) {
-        if self.0.0.participants.fetch_sub(1, Ordering::SeqCst) == 1 {
-            self.0.release().await;
+        let leadership = self.leadership.clone();
+        drop(self);
+        if leadership.is_released() {
+            leadership.release().await;
+        }
+    }
+}
+
+impl Drop for Participant {
+    fn drop(&mut self) {
+        let mut users = self.leadership.0.users.lock();
+        users.present -= 1;
+        users.controller_has_left |= self.is_controller;
+        if users.present == 0 && users.controller_has_left {
+            self.leadership.begin_release();
         }
     }
 }
@@ -151,14 +194,17 @@ async fn drive(shared: Arc<Shared>, mut object: LeaseObject) {
     let mut next = shared.next_request().await;
     while next != Output::Finished {
         let perform = async {
-            let answer = match &next {
-                Output::Read(ticket) => Some((*ticket, object.read().await)),
-                Output::Write(ticket, write) => {
-                    Some((*ticket, object.write(write).await.map(Some)))
-                }
-                _ => None,
-            };
-            if let Some((ticket, answer)) = answer {
+            if let Output::Read(ticket) | Output::Write(ticket, _) = next {
+                let request = async {
+                    match &next {
+                        Output::Write(_, write) => object.write(write).await.map(Some),
+                        _ => object.read().await,
+                    }
+                };
+                // This task must outlive a panic in the user's client or clock, to stop the work.
+                let answer = AssertUnwindSafe(request).catch_unwind().await.unwrap_or_else(|_| {
+                    Err(Failure::new(FailureKind::Connection, "the request panicked"))
+                });
                 let input = match answer {
                     Ok(Some(record)) => Input::Stored(ticket, record),
                     Ok(None) => Input::Absent(ticket),

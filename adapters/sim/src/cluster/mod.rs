@@ -33,6 +33,8 @@ pub(crate) mod api {
     pub use super::refusal::Refusal;
 }
 
+use std::any::{Any, TypeId};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -75,11 +77,16 @@ const EPOCH: Timestamp = Timestamp::constant(1_893_456_000, 0);
 #[derive(Clone)]
 pub struct Cluster(Arc<Shared>);
 
+/// Typed objects, by the address of the stored JSON that each came from.
+type Decoded = BTreeMap<usize, (Arc<Value>, Arc<dyn Any + Send + Sync>)>;
+
 struct Shared {
     started: Instant,
     state: RwLock<State>,
     random: Mutex<fastrand::Rng>,
     hooks: Mutex<Hooks>,
+    /// The last list of each type. Checks list after every write, and most objects are the same.
+    decoded: Mutex<BTreeMap<TypeId, Decoded>>,
     /// Told of every write and restart.
     activity: Notify,
 }
@@ -126,6 +133,7 @@ impl Cluster {
             state: RwLock::default(),
             random: Mutex::new(fastrand::Rng::with_seed(seed)),
             hooks: Mutex::default(),
+            decoded: Mutex::default(),
             activity: Notify::new(),
         }));
         let request = http::Request::post("/api/v1/namespaces?fieldManager=kube-apiserver")
@@ -154,13 +162,26 @@ impl Cluster {
     ///
     /// If a stored object does not decode as `K`, since a check must not take it for absent.
     #[track_caller]
-    pub fn list<K>(&self) -> Vec<K>
+    pub fn list<K>(&self) -> Vec<Arc<K>>
     where
-        K: kube::Resource<DynamicType: Default> + DeserializeOwned,
+        K: kube::Resource<DynamicType: Default> + DeserializeOwned + Send + Sync + 'static,
     {
         let id = K::DynamicType::default();
         let objects = self.all(&K::group(&id), Some(&K::version(&id)), &K::plural(&id));
-        objects.iter().map(|object| decode(object)).collect()
+        let mut earlier = self.0.decoded.lock().remove(&TypeId::of::<K>()).unwrap_or_default();
+        let (mut latest, mut listed) = (Decoded::new(), Vec::with_capacity(objects.len()));
+        for object in objects {
+            // Holding the JSON keeps its address from being reused.
+            let address = Arc::as_ptr(&object).addr();
+            let typed = match earlier.remove(&address).map(|(_, typed)| typed.downcast()) {
+                Some(Ok(typed)) => typed,
+                _ => Arc::new(decode::<K>(&object)),
+            };
+            latest.insert(address, (object, typed.clone()));
+            listed.push(typed);
+        }
+        self.0.decoded.lock().insert(TypeId::of::<K>(), latest);
+        listed
     }
 
     /// One `K`, if it exists. `namespace` is `None` for cluster-scoped kinds.

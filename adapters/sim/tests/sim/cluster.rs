@@ -48,7 +48,7 @@ async fn send(cluster: &Cluster, method: &str, path: &str, body: Value) -> kube:
 }
 
 fn names(cluster: &Cluster) -> Vec<String> {
-    cluster.list::<ConfigMap>().iter().map(ResourceExt::name_any).collect()
+    cluster.list::<ConfigMap>().iter().map(|map| map.name_any()).collect()
 }
 
 fn refusal<T: std::fmt::Debug>(outcome: kube::Result<T>) -> (u16, String) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::select_all;
-use keelwatch_core::informer::{NotReady, ReadError};
+use keelwatch_core::informer::{NotReady, ReadError, Subscribe};
 use keelwatch_core::{Resource, Stopped, Unreadable};
 use keelwatch_wire::Object;
 use tokio::sync::oneshot;
@@ -93,10 +93,8 @@ impl Informer {
     }
 
     /// The contents as additions, then [`Synced`](keelwatch_core::informer::Change::Synced), then every change.
-    ///
-    /// `resync` replaces the factory's period for this subscription. Zero means never.
-    pub fn subscribe(&self, resync: Option<Duration>) -> Result<Subscription, Stopped> {
-        Subscription::new(self.clone(), resync, Vec::new())
+    pub fn subscribe(&self, options: Subscribe) -> Result<Subscription, Stopped> {
+        Subscription::new(self.clone(), options, Vec::new())
     }
 
     /// Whether a whole list has been stored, in every namespace. This never reverts.

@@ -2,11 +2,10 @@ use std::collections::VecDeque;
 use std::mem;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use futures_util::Stream;
 use keelwatch_core::Stopped;
-use keelwatch_core::informer::{Change, SubscriberId};
+use keelwatch_core::informer::{Change, Subscribe, SubscriberId};
 use keelwatch_wire::Object;
 
 use super::Informer;
@@ -19,7 +18,7 @@ use super::Informer;
 #[must_use = "streams do nothing unless polled"]
 pub struct Subscription {
     informer: Informer,
-    resync: Option<Duration>,
+    options: Subscribe,
     /// One for each of the informer's cells.
     ids: Vec<SubscriberId>,
     /// How many cells have yet to deliver their initial contents.
@@ -33,7 +32,7 @@ pub struct Subscription {
 impl Subscription {
     pub(super) fn new(
         informer: Informer,
-        resync: Option<Duration>,
+        options: Subscribe,
         held: Vec<Object>,
     ) -> Result<Self, Stopped> {
         let unsynced = informer.cells().len();
@@ -48,10 +47,10 @@ impl Subscription {
             carried.push_back(Change::Synced);
         }
 
-        let mut new = Self { informer, resync, ids: Vec::new(), unsynced, turn: 0, carried };
+        let mut new = Self { informer, options, ids: Vec::new(), unsynced, turn: 0, carried };
         for (cell, held) in new.informer.cells().zip(held_by_cell) {
             new.ids.push(
-                cell.update(|state, now| state.machine.subscribe_holding(now, resync, held))?,
+                cell.update(|state, now| state.machine.subscribe_holding(now, options, held))?,
             );
         }
         Ok(new)
@@ -74,7 +73,7 @@ impl Subscription {
         }
         self.carried.retain(|change| !matches!(change, Change::Synced));
 
-        let moved = Self::new(other.clone(), self.resync, held)?;
+        let moved = Self::new(other.clone(), self.options, held)?;
         let mut earlier = mem::take(&mut mem::replace(self, moved).carried);
         earlier.append(&mut self.carried);
         self.carried = earlier;

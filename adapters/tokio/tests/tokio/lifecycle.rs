@@ -44,7 +44,7 @@ async fn the_work_stops_with_the_last_handle_of_any_sort() {
     let source = Memory::with(&[("", "a")]);
     let informer = synced(&started(&source), request("pods")).await;
     let index = informer.index("none", |_: &Object| Ok(None::<String>)).unwrap();
-    let changes = informer.subscribe(None).unwrap();
+    let changes = informer.subscribe(Subscribe::default()).unwrap();
     let handles: [Box<dyn Send>; 3] = [Box::new(informer), Box::new(index), Box::new(changes)];
 
     let mut tasks = Vec::new();
@@ -71,13 +71,16 @@ async fn only_the_same_transform_shares_an_informer() {
 async fn shutdown_drains_subscriptions_keeps_contents_and_refuses_newcomers() {
     let factory = started(&Memory::with(&[("", "a")]));
     let informer = synced(&factory, request("pods")).await;
-    let reader = tokio::spawn(informer.subscribe(None).unwrap().count());
+    let reader = tokio::spawn(informer.subscribe(Subscribe::default()).unwrap().count());
     sleep(A_WHILE).await;
-    let unread = informer.subscribe(None).unwrap();
+    let unread = informer.subscribe(Subscribe::default()).unwrap();
     factory.shutdown();
 
     assert_eq!((reader.await.unwrap(), unread.count().await), (2, 2));
-    assert!(informer.get(None, "a").unwrap().is_some() && informer.subscribe(None).is_err());
+    assert!(
+        informer.get(None, "a").unwrap().is_some()
+            && informer.subscribe(Subscribe::default()).is_err()
+    );
     let late = factory.informer(request("nodes")).wait_for_sync(Duration::MAX).await;
     assert_eq!(late.unwrap_err().to_string(), "not synced: nodes: stopped");
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use keelwatch_core::Resource;
 use keelwatch_core::factory::{Config, Identity};
-use keelwatch_core::informer::Change;
+use keelwatch_core::informer::{Change, Subscribe};
 use keelwatch_tokio::{Factory, Informer, Request, Source, Subscription};
 use memory::Memory;
 

@@ -8,7 +8,8 @@ use super::*;
 async fn a_prompt_subscriber_sees_every_state_of_a_burst_and_a_stalled_one_the_last() {
     let source = Memory::with(&[("", "a")]);
     let informer = synced(&started(&source), request("pods")).await;
-    let [mut prompt, mut stalled] = [(); 2].map(|()| informer.subscribe(None).unwrap());
+    let [mut prompt, mut stalled] =
+        [(); 2].map(|()| informer.subscribe(Subscribe::default()).unwrap());
     drain(&mut prompt).await;
     drain(&mut stalled).await;
 
@@ -20,7 +21,8 @@ async fn a_prompt_subscriber_sees_every_state_of_a_burst_and_a_stalled_one_the_l
 #[tokio::test(start_paused = true)]
 async fn a_resync_period_added_to_a_running_informer_takes_effect() {
     let informer = synced(&started(&Memory::with(&[("", "a")])), request("pods")).await;
-    let mut changes = informer.subscribe(Some(Duration::from_secs(10))).unwrap();
+    let mut changes =
+        informer.subscribe(Subscribe::default().resync(Duration::from_secs(10))).unwrap();
     assert_eq!(drain(&mut changes).await, ["added a@1", "synced"]);
     tokio::time::sleep(Duration::from_secs(9)).await;
     assert_eq!(drain(&mut changes).await, ["resynced a@1"]);
@@ -32,7 +34,7 @@ async fn moving_to_other_namespaces_reports_only_the_difference() {
     let factory = started(&source);
     let within =
         |namespaces: &[&str]| factory.informer(request("pods").namespaces(namespaces.to_vec()));
-    let mut changes = within(&["east", "north"]).subscribe(None).unwrap();
+    let mut changes = within(&["east", "north"]).subscribe(Subscribe::default()).unwrap();
     assert_eq!(drain(&mut changes).await, ["added east/a@1", "added north/a@2", "synced"]);
 
     changes.move_to(&within(&["north", "west"])).unwrap();
@@ -47,7 +49,8 @@ async fn subscribers_and_indexes_that_join_from_other_threads_miss_nothing() {
     let informer = synced(&started(&source), request("pods")).await;
     let join = async |informer: Informer| {
         let index = informer.index("all", |_: &Object| Ok(["all"])).unwrap();
-        let (mut changes, mut view) = (informer.subscribe(None).unwrap(), BTreeMap::new());
+        let (mut changes, mut view) =
+            (informer.subscribe(Subscribe::default()).unwrap(), BTreeMap::new());
         index.ready().await.unwrap();
         while !view.contains_key("last") {
             if let Some(object) = changes.next().await.unwrap().object() {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use keelwatch_core::informer::{
-    Change, Config, Health, IndexId, Informer, Input, Item, Notice, Output, Reply,
+    Change, Config, Health, IndexId, Informer, Input, Item, Notice, Output, Reply, Subscribe,
 };
 use keelwatch_core::{Failure, FailureKind, Instant, Key, Machine, Ticket};
 
@@ -203,7 +203,9 @@ impl World {
 
     fn subscribe(&mut self, resync: u64, held: BTreeMap<Key, Thing>) {
         let (resync, things) = (Duration::from_secs(resync * 60), held.values().cloned().collect());
-        let id = self.informer.subscribe_holding(self.now, Some(resync), things);
+        let options = Subscribe::default().resync(resync);
+        let options = if self.views.len() % 3 == 1 { options.every_state() } else { options };
+        let id = self.informer.subscribe_holding(self.now, options, things);
         self.views.push(View::new(id.expect("running"), held));
     }
 

@@ -42,6 +42,7 @@ impl View {
             }
             Change::Resynced(same) => assert_eq!(self.things.get(&same.key), Some(&same)),
             Change::Synced => assert!(!std::mem::replace(&mut self.synced, true), "synced twice"),
+            Change::Gap => {}
             other => panic!("the model does not know {other:?}"),
         }
     }

@@ -10,7 +10,7 @@ use std::iter;
 use std::time::Duration;
 
 use keelwatch_core::informer::{
-    Change, Config, Informer, Input, Item, Notice, Output, Reply, SubscriberId,
+    Change, Config, Informer, Input, Item, Notice, Output, Reply, Subscribe, SubscriberId,
 };
 use keelwatch_core::{Failure, FailureKind, Instant, Machine, Ticket};
 use keelwatch_models::Thing;
@@ -121,7 +121,7 @@ impl Rig {
 
     /// A subscriber that has taken everything so far.
     fn subscriber(&mut self) -> SubscriberId {
-        let subscriber = self.informer.subscribe(self.now, None).unwrap();
+        let subscriber = self.informer.subscribe(self.now, Subscribe::default()).unwrap();
         self.changes(subscriber);
         subscriber
     }

@@ -191,13 +191,13 @@ fn replies_to_an_abandoned_request_are_ignored() {
 #[test]
 fn stopping_cancels_everything_and_refuses_newcomers() {
     let mut rig = Rig::synced(&[thing("a", 1)]);
-    rig.informer.subscribe(rig.now, Some(Duration::from_secs(1))).unwrap();
+    rig.informer.subscribe(rig.now, Subscribe::default().resync(Duration::from_secs(1))).unwrap();
     rig.informer.stop();
     rig.informer.start(rig.now);
     rig.put(thing("b", 11));
     assert_eq!(rig.requests, ["cancel"]);
     assert_eq!(rig.informer.deadline(), None);
-    assert!(rig.informer.subscribe(rig.now, None).is_err());
+    assert!(rig.informer.subscribe(rig.now, Subscribe::default()).is_err());
     assert!(rig.informer.add_index(rig.now).is_err());
     assert_eq!(rig.stored(), [thing("a", 1)]);
 }

@@ -16,7 +16,7 @@ fn a_subscriber_that_joins_during_a_relist_adds_no_request_and_converges() {
     let early = rig.subscriber();
     rig.expire();
     rig.page(&[thing("b", 12)], 20, Some("p2"));
-    let late = rig.informer.subscribe(rig.now, None).unwrap();
+    let late = rig.informer.subscribe(rig.now, Subscribe::default()).unwrap();
     assert_eq!(rig.informer.poll_change(late), Some(Change::Added(thing("a", 1))));
     rig.page(&[thing("c", 13)], 20, None);
 
@@ -72,8 +72,15 @@ fn a_lagging_subscriber_still_learns_the_old_state_and_the_deletion() {
 fn resync_follows_each_subscribers_period_without_any_request() {
     let mut rig = Rig::new(Config::default().streaming(false).resync(Duration::from_secs(30)));
     rig.page(&[thing("a", 1)], 10, None);
-    let [default, never, eager] = [None, Some(Duration::ZERO), Some(Duration::from_millis(1))]
-        .map(|period| rig.informer.subscribe(rig.now, period).unwrap());
+    let [default, never, eager] =
+        [None, Some(Duration::ZERO), Some(Duration::from_millis(1))].map(|period| {
+            rig.informer
+                .subscribe(
+                    rig.now,
+                    period.into_iter().fold(Subscribe::default(), Subscribe::resync),
+                )
+                .unwrap()
+        });
     let take = |rig: &mut Rig| [default, never, eager].map(|id| rig.changes(id));
     take(&mut rig);
 
@@ -94,7 +101,8 @@ fn a_subscriber_handed_to_another_informer_hears_only_the_difference() {
     assert_eq!(handover.undelivered.len(), 1);
 
     let mut new = Rig::paged();
-    let subscriber = new.informer.subscribe_holding(new.now, None, handover.held).unwrap();
+    let subscriber =
+        new.informer.subscribe_holding(new.now, Subscribe::default(), handover.held).unwrap();
     assert_eq!(new.changes(subscriber), []);
     new.page(&[thing("changed", 12), thing("new", 13), thing("same", 3)], 20, None);
     assert_eq!(
@@ -106,4 +114,26 @@ fn a_subscriber_handed_to_another_informer_hears_only_the_difference() {
             Change::Synced,
         ]
     );
+}
+
+#[test]
+fn a_subscriber_that_wants_every_state_gets_each_or_is_told_of_the_gap() {
+    let mut rig = Rig::synced(&[]);
+    let subscriber = rig.informer.subscribe(rig.now, Subscribe::default().every_state()).unwrap();
+    rig.changes(subscriber);
+    let mut come_and_go = |versions: std::ops::Range<u64>| {
+        for version in versions {
+            let passing = thing(&version.to_string(), version);
+            rig.put(passing.clone());
+            rig.reply(Reply::Deleted(passing));
+        }
+        let changes = rig.changes(subscriber);
+        (changes.len(), changes.iter().filter(|change| **change == Change::Gap).count())
+    };
+    assert_eq!(come_and_go(20..30), (20, 0));
+    assert_eq!(come_and_go(100..700), (1025, 1));
+
+    rig.expire();
+    rig.page(&[], 1000, None);
+    assert_eq!(rig.changes(subscriber), [Change::Gap]);
 }

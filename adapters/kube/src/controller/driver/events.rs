@@ -13,22 +13,38 @@ use crate::{Change, Key, Object};
 
 impl<K: Resource, Ctx, E: 'static> Driver<K, Ctx, E> {
     pub(super) fn take_in(&mut self, event: Event) {
+        if let Event::Changed(route, change) = &event
+            && route.is_primary()
+            && self.callbacks.on_delete.is_some()
+        {
+            self.note_reported(change);
+        }
         match event {
-            Event::Changed(route, Change::Synced) => route.caught_up.store(true, Relaxed),
+            Event::Changed(route, Change::Synced) => {
+                route.caught_up.store(true, Relaxed);
+                // An optional primary could not be scanned while some namespace had yet to sync.
+                self.all_wanted |= route.is_primary();
+            }
             Event::CachesReady => self.caches_ready = true,
             Event::Reached(key) => self.shared.state.lock().queue.release(&key),
-            Event::Shutdown => self.stop(),
+            Event::Shutdown => self.stop(None),
             Event::ForcedShutdown => self.tasks.abort_all(),
-            Event::InformersStopped if !self.shared.state.lock().stopping => {
-                self.outcomes.push_back(Err(Error::InformersStopped));
-                self.stop();
-            }
-            Event::InformersStopped => {}
+            Event::InformersStopped => self.stop(Some(Error::InformersStopped)),
             // Each spell of work begins by reconciling everything, so nothing need be remembered.
             _ if self.term.is_none() => {}
             Event::Changed(route, change) => self.changed(&route, change),
             Event::Wanted(key) => self.add_if_it_exists(&key, Priority::Live),
-            Event::AllWanted => self.add_all(),
+            Event::AllWanted => self.all_wanted = true,
+        }
+    }
+
+    fn note_reported(&mut self, change: &Change<Object>) {
+        match change {
+            Change::Added(new) => {
+                self.reported.insert(new.metadata().key().clone(), new.metadata().uid().into());
+            }
+            Change::Deleted { object, .. } => _ = self.reported.remove(object.metadata().key()),
+            _ => {}
         }
     }
 
@@ -38,6 +54,9 @@ impl<K: Resource, Ctx, E: 'static> Driver<K, Ctx, E> {
 
     /// Begins or ends a spell of work, if the caches or the lease call for it.
     pub(super) fn follow_leadership(&mut self) {
+        if self.leader.as_ref().is_some_and(|leader| leader.leadership().is_released()) {
+            self.stop(Some(Error::LeaseReleased));
+        }
         // An optional kind that is absent has no contents to wait for.
         let taken_in = |route: &Route| route.caught_up.load(Relaxed) || !route.informer.is_synced();
         if !self.has_started()
@@ -45,8 +64,7 @@ impl<K: Resource, Ctx, E: 'static> Driver<K, Ctx, E> {
             && self.starting_routes.iter().all(|it| taken_in(it))
         {
             self.starting_routes.clear();
-            let needs = mem::take(&mut self.shared.state.lock().needs);
-            drop(needs);
+            self.shared.state.lock().needs.clear();
         }
         let term = self.leader.as_ref().map_or(Some(0), |leader| leader.leadership().term());
         let term = term.filter(|_| self.has_started());
@@ -60,7 +78,7 @@ impl<K: Resource, Ctx, E: 'static> Driver<K, Ctx, E> {
         drop(state);
         if working {
             tracing::info!(controller = %self.name, "working");
-            self.add_all();
+            self.all_wanted = true;
         }
     }
 
@@ -68,7 +86,7 @@ impl<K: Resource, Ctx, E: 'static> Driver<K, Ctx, E> {
         let is_live = route.caught_up.load(Relaxed) && !matches!(change, Change::Resynced(_));
         let priority = if is_live { Priority::Live } else { Priority::Background };
         match (route.concerned(&change), change) {
-            (None, _) => self.add_all(),
+            (None, _) => self.all_wanted = true,
             // It runs even with nobody to tell, so that its timer and failures are forgotten.
             (_, Change::Deleted { object, .. }) if route.is_primary() => {
                 let key = object.metadata().key().clone();
@@ -89,7 +107,10 @@ impl<K: Resource, Ctx, E: 'static> Driver<K, Ctx, E> {
         self.add(stored.map(|object| object.metadata().key().clone()), priority);
     }
 
-    fn add_all(&self) {
+    pub(super) fn add_all_if_wanted(&mut self) {
+        if !mem::take(&mut self.all_wanted) || self.term.is_none() {
+            return;
+        }
         let stored = self.primary.shared.snapshot().unwrap_or_default().into_iter().flatten();
         let keys = stored.map(|object| object.metadata().key().clone());
         self.add(keys.chain(self.deleted.keys().cloned()), Priority::Background);
@@ -100,10 +121,15 @@ impl<K: Resource, Ctx, E: 'static> Driver<K, Ctx, E> {
         keys.into_iter().for_each(|key| state.queue.add(now, key, priority));
     }
 
-    fn stop(&mut self) {
-        tracing::info!(controller = %self.name, "shutting down");
+    fn stop(&mut self, cause: Option<Error<E>>) {
         let mut state = self.shared.state.lock();
-        (state.working, state.stopping) = (false, true);
+        if mem::replace(&mut state.stopping, true) {
+            return;
+        }
+        state.working = false;
         state.queue.stop();
+        drop(state);
+        tracing::info!(controller = %self.name, "shutting down");
+        self.outcomes.extend(cause.map(Err));
     }
 }

@@ -47,11 +47,18 @@ pub(super) struct Driver<K: Resource, Ctx, E> {
     /// The routes whose initial contents it must take in before starting. Empty once it has.
     starting_routes: Vec<Arc<Route>>,
     caches_ready: bool,
-    leader: Option<Participant>,
+    /// Keeps the caches that it only reads running.
+    _needs: Vec<Need>,
+    /// Acted on once a turn, however often it is asked for.
+    all_wanted: bool,
+    /// Shared with its tasks, so that the lease is not released before the last has ended.
+    leader: Option<Arc<Participant>>,
     /// The term that it is working in. Without an election that is always zero.
     term: Option<u64>,
     /// The last states of deleted objects that `on_delete` has yet to be told of.
     deleted: BTreeMap<Key, VecDeque<Object>>,
+    /// For `on_delete`: the UID that each key was last reported to have.
+    reported: BTreeMap<Key, Box<str>>,
     tasks: JoinSet<(Ticket, Ending<E>)>,
     runs: BTreeMap<Ticket, Run<K>>,
     outcomes: VecDeque<Outcome<K, E>>,
@@ -68,7 +75,7 @@ where
         let mut events: SelectAll<_> =
             routes.iter().map(|route| route.clone().events().unwrap_or_else(stopped)).collect();
         let needs = handle.shared.state.lock().needs.clone();
-        events.push(stream::once(caches_ready(name.clone(), needs)).boxed());
+        events.push(stream::once(caches_ready(name.clone(), needs.clone())).boxed());
         Self {
             meters: Meters::new(&name),
             name,
@@ -81,7 +88,10 @@ where
             additions,
             starting_routes: routes,
             caches_ready: false,
-            leader,
+            _needs: needs,
+            all_wanted: false,
+            leader: leader.map(Arc::new),
+            reported: BTreeMap::new(),
             term: None,
             deleted: BTreeMap::new(),
             tasks: JoinSet::new(),
@@ -96,23 +106,25 @@ where
             tokio::task::coop::consume_budget().await;
             self.take_in_ready_events();
             self.follow_leadership();
+            self.add_all_if_wanted();
             self.start_due_runs();
 
-            let (drained, deadline) = {
+            let (drained, stopping, deadline) = {
                 let state = self.shared.state.lock();
                 self.meters.observe(self.clock.now(), &state.queue);
-                (state.queue.is_drained(), state.queue.deadline())
+                (state.queue.is_drained(), state.stopping, state.queue.deadline())
             };
             if let Some(outcome) = self.outcomes.pop_front() {
                 return Some(outcome);
             }
             if drained {
-                self.leader.take()?.leave().await;
+                Arc::into_inner(self.leader.take()?)?.leave().await;
                 return None;
             }
 
             let deadline = deadline.into_iter().chain(self.meters.refresh_at).min();
-            let (leader, term) = (self.leader.as_ref().filter(|_| self.has_started()), self.term);
+            let follows = self.has_started() && !stopping;
+            let (leader, term) = (self.leader.as_ref().filter(|_| follows), self.term);
             let leadership_changed = async {
                 match leader {
                     Some(leader) => leader.leadership().term_differs_from(term).await,

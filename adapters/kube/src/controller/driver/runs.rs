@@ -18,7 +18,7 @@ use super::Driver;
 use crate::controller::route::Event;
 use crate::controller::work::{Ending, Writes, perform};
 use crate::controller::{Action, Error};
-use crate::{Key, ReadError};
+use crate::{Key, Object, ReadError};
 
 pub(super) struct Run<K> {
     key: Key,
@@ -59,12 +59,9 @@ where
     fn start(&mut self, ticket: Ticket, key: Key) {
         let last_state = self.deleted.get(&key).and_then(|states| states.front()).cloned();
         let deleted = last_state.is_some();
-        let found = match last_state {
-            Some(object) => {
-                self.primary.reader.cached(object).read().map(Some).map_err(ReadError::from)
-            }
-            None => self.primary.get(&key),
-        };
+        let found = last_state.map_or_else(|| self.current(&key), |last| Ok(Some(last)));
+        let found = found
+            .and_then(|it| Ok(it.map(|it| self.primary.reader.cached(it).read()).transpose()?));
         let object = match found {
             Ok(Some(object)) => object,
             nothing_to_do => {
@@ -75,11 +72,10 @@ where
             }
         };
 
-        let leadership = self.leader.as_ref().map(|leader| leader.leadership().clone());
-        let (term, writes) = (self.term, Writes::default());
+        let (leader, term, writes) = (self.leader.clone(), self.term, Writes::default());
         let interruption = async move {
-            match leadership {
-                Some(leadership) => leadership.term_differs_from(term).await,
+            match leader {
+                Some(leader) => leader.leadership().term_differs_from(term).await,
                 None => pending().await,
             }
         };
@@ -90,6 +86,16 @@ where
         let began = self.clock.now();
         self.runs
             .insert(ticket, Run { key, object, deleted, began, timed_out: false, writes, task });
+    }
+
+    /// The store can be ahead of the events. A successor waits for its own, which follows the
+    /// deletion that `on_delete` must hear of first.
+    fn current(&self, key: &Key) -> Result<Option<Object>, ReadError> {
+        let is_reported = |object: &Object| {
+            self.reported.get(key).is_some_and(|uid| **uid == *object.metadata().uid())
+        };
+        let stored = self.primary.find_stored(key.namespace(), key.name())?;
+        Ok(stored.filter(|object| self.callbacks.on_delete.is_none() || is_reported(object)))
     }
 
     pub(super) fn finish(&mut self, joined: Result<(Ticket, Ending<E>), JoinError>) {

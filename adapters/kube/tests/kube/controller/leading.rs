@@ -82,3 +82,24 @@ async fn a_leader_that_is_cut_off_cancels_its_work_before_another_begins() {
     sleep(SECOND).await;
     assert_eq!(ends.lock().len(), 4, "it went back to work on both objects");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_controller_that_dies_frees_the_lease_and_none_can_join_it_afterwards() {
+    let stage = Stage::new().await;
+    let leader = candidate(stage.cluster.client(), "first");
+    let running = stage.run(Controller::new(&stage.maps).leader(&leader));
+    assert_eq!(stage.log.take().await, ["a", "b"]);
+    running.abort();
+    sleep(SECOND).await;
+    assert_eq!((leader.is_leader(), leader.holder()), (false, None));
+    assert!(stage.run(Controller::new(&stage.maps).leader(&leader)).await.unwrap().is_err());
+}
+
+#[tokio::test(start_paused = true)]
+async fn work_does_not_resume_after_a_freeze_that_outlasted_the_lease() {
+    let stage = Stage::new().await;
+    let leader = candidate(stage.cluster.client(), "first");
+    // Time jumps before any other task runs, and the work is the first to be polled again.
+    let work = leader.while_leading(tokio::time::advance(SECOND * 60));
+    assert_eq!(work.await, None);
+}

@@ -168,3 +168,40 @@ async fn a_deletion_is_heard_and_retried_before_the_successor_is_reconciled() {
     stage.set::<ConfigMap>("a", json!({})).await;
     assert_eq!(stage.log.take().await, ["forget a last", "forget a last", "forget a last", "a"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_child_that_came_and_went_while_nobody_polled_still_reconciles_its_owner() {
+    let stage = Stage::new().await;
+    let controller = Controller::new(&stage.maps).owns(stage.informers.metadata::<Secret>());
+    let mut running = controller.run(log_name, stage.log.clone());
+    assert_eq!(running.by_ref().take(2).count().await, 2);
+    stage.log.take().await;
+
+    let owner = stage.maps.get(("default", "b")).unwrap().unwrap();
+    stage.set::<Secret>("child", owned_by(&*owner)).await;
+    stage.delete::<Secret>("child").await;
+    sleep(SECOND).await;
+    tokio::spawn(running);
+    assert_eq!(stage.log.take().await, ["b"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_relist_of_children_reconciles_every_owner() {
+    let stage = Stage::new().await;
+    stage.settle(Controller::new(&stage.maps).owns(stage.informers.metadata::<Secret>())).await;
+    let namespace = serde_json::from_value(json!({ "metadata": { "name": "later" } })).unwrap();
+    Api::<Namespace>::all(stage.cluster.client())
+        .create(&Default::default(), &namespace)
+        .await
+        .unwrap();
+    stage.cluster.restart();
+    sleep(SECOND * 10).await;
+    assert_eq!(stage.log.take().await, ["a", "b"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cache_that_is_only_read_keeps_running() {
+    let stage = Stage::new().await;
+    stage.settle(Controller::new(&stage.maps).reads(stage.informers.typed::<Secret>())).await;
+    assert!(stage.informers.typed::<Secret>().is_synced());
+}

@@ -50,7 +50,7 @@ impl Variant {
         finalizer(&context.api(&site), FINALIZER, site, async |event| {
             match event {
                 Event::Apply(site) => self.apply(&site, &context).await?,
-                Event::Cleanup(site) => context.write_entry(&site, None).await?,
+                Event::Cleanup(site) => context.leave_directory(&site).await?,
             }
             Ok(Action::await_change())
         })

@@ -8,6 +8,10 @@ use serde_json::{Value, json};
 
 use super::operator::{self, Site};
 
+fn without_uid(name: String) -> String {
+    name.rsplit_once('.').map_or(name.as_str(), |(rest, _)| rest).into()
+}
+
 #[tokio::test]
 async fn the_example_publishes_repairs_prunes_and_cleans_up() {
     let plane = ControlPlane::shared().await;
@@ -28,8 +32,11 @@ async fn the_example_publishes_repairs_prunes_and_cleans_up() {
             let all = Api::<ConfigMap>::namespaced(client.clone(), "sites")
                 .list(&Default::default())
                 .await;
-            let data: BTreeMap<_, _> =
-                all.unwrap().into_iter().map(|map| (map.name_any(), map.data)).collect();
+            let data: BTreeMap<_, _> = all
+                .unwrap()
+                .into_iter()
+                .map(|map| (without_uid(map.name_any()), map.data))
+                .collect();
             json!(data) == expected
         })
         .await;
@@ -40,15 +47,13 @@ async fn the_example_publishes_repairs_prunes_and_cleans_up() {
         serde_json::from_value(json!({ "pages": { "a": "1", "b": "2" } })).unwrap(),
     );
     let uid = admin.create(sites, json!(site)).await["metadata"]["uid"].clone();
+    let page = format!("{maps}/shop.a.{}", uid.as_str().unwrap());
     let both =
         json!({ "directory": { "shop": "a b" }, "shop.a": { "a": "1" }, "shop.b": { "b": "2" } });
     becomes(both.clone()).await;
-    assert_eq!(
-        admin.get(&format!("{maps}/shop.a")).await["metadata"]["ownerReferences"][0]["uid"],
-        uid
-    );
+    assert_eq!(admin.get(&page).await["metadata"]["ownerReferences"][0]["uid"], uid);
 
-    admin.delete(&format!("{maps}/shop.a")).await;
+    admin.delete(&page).await;
     admin.patch(&format!("{maps}/directory"), json!({ "data": null })).await;
     becomes(both).await;
 

@@ -49,7 +49,7 @@ fn a_crash_falls_before_a_request_or_before_its_reply() {
         }))
         .faults(Faults::script([crash.on(RequestClass::Write, 2)]))
         .eventually("stored", |cluster| {
-            Err(cluster.list::<ConfigMap>().iter().map(ResourceExt::name_any).collect())
+            Err(cluster.list::<ConfigMap>().iter().map(|map| map.name_any()).collect())
         });
         (simulation.run(0).unwrap_err().message().to_owned(), replies.take().concat())
     };
