@@ -209,7 +209,8 @@ async fn listen_serves_probes_status_and_metrics() {
 
     assert_eq!(http_get(address, "/healthz").await, (200, "ok\n".into()));
     let awaited = format!("kinds: widgets.{group}: the server has no such kind\n");
-    assert_eq!(http_get(address, "/readyz").await, (503, awaited));
+    let awaited = (503, awaited);
+    eventually("the cause", async || http_get(address, "/readyz").await == awaited).await;
     let status: Value = serde_json::from_str(&http_get(address, "/status").await.1).unwrap();
     assert_eq!(status["informers"][0]["objects"], 1);
     let (_, metrics) = http_get(address, "/metrics").await;
