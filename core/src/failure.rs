@@ -1,3 +1,4 @@
+use alloc::format;
 use alloc::sync::Arc;
 use core::time::Duration;
 
@@ -49,6 +50,14 @@ impl Failure {
     pub fn retry_after(&self) -> Option<Duration> {
         self.retry_after
     }
+
+    pub(crate) fn unanswered(limit: Duration) -> Self {
+        Self::new(FailureKind::Timeout, format!("no answer within {limit:?}"))
+    }
+
+    pub(crate) fn with_message(&self, message: impl AsRef<str>) -> Self {
+        Self { retry_after: self.retry_after, ..Self::new(self.kind, message) }
+    }
 }
 
 /// The class of a [`Failure`].
@@ -83,6 +92,10 @@ pub enum FailureKind {
     Malformed,
     /// The response passed a limit on size, nesting or paging.
     OverLimit,
+    /// A disk or database of this process failed.
+    Storage,
+    /// A part of this process panicked or was shut down.
+    Internal,
 }
 
 impl FailureKind {
@@ -102,6 +115,8 @@ impl FailureKind {
             Self::StreamingUnsupported => "streaming lists unsupported",
             Self::Malformed => "malformed response",
             Self::OverLimit => "over a limit",
+            Self::Storage => "storage failed",
+            Self::Internal => "internal error",
         }
     }
 }

@@ -10,6 +10,8 @@
 //! | [`discovery`] | which resource a name stands for, and when to ask the server again |
 //! | [`queue`] | which key to work on next, and when to try it again |
 //! | [`lease`] | when to take, renew and give up a Lease, and when work must stop |
+//! | [`watch_set`] | which kinds to watch, stop and purge, as sources come and go at run time |
+//! | [`registrar`] | what to write to a sink, so that it holds the objects of a watch set |
 //!
 //! Each implements [`Machine`], which shows the loop that drives it.
 //!
@@ -29,10 +31,15 @@ pub mod factory;
 pub mod informer;
 pub mod lease;
 pub mod queue;
+pub mod registrar;
+pub mod watch_set;
 
+mod attempts;
 mod backoff;
 mod collections;
+mod errors;
 mod failure;
+mod gvk;
 mod machine;
 mod object;
 mod random;
@@ -41,7 +48,9 @@ mod text;
 mod time;
 
 pub use backoff::Backoff;
+pub use errors::Errors;
 pub use failure::{Failure, FailureKind};
+pub use gvk::Gvk;
 pub use machine::{BrokenInvariant, Machine, Stopped, Ticket};
 pub use object::{Key, Object, Unreadable};
 pub use resource::Resource;

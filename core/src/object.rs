@@ -18,6 +18,11 @@ pub trait Object: Clone {
     /// Its `resourceVersion`.
     fn version(&self) -> &str;
 
+    /// Whether it has a `deletionTimestamp`.
+    fn is_terminating(&self) -> bool {
+        false
+    }
+
     /// Roughly how many bytes it keeps alive. Counts towards the limit on the size of a list.
     fn weight(&self) -> usize {
         0

@@ -1,8 +1,8 @@
-use alloc::format;
 use alloc::string::String;
 use core::fmt;
 
 use crate::Printable;
+use crate::gvk::api_version;
 
 /// One version of a kind of object, as an API server serves it.
 ///
@@ -61,10 +61,7 @@ impl Resource {
 
     /// The `apiVersion` of its objects, such as `apps/v1`.
     pub fn api_version(&self) -> String {
-        match self.group() {
-            "" => self.version.clone(),
-            group => format!("{group}/{}", self.version),
-        }
+        api_version(&self.group, &self.version)
     }
 }
 

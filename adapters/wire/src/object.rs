@@ -109,6 +109,10 @@ impl keelwatch_core::Object for Object {
         self.metadata().version()
     }
 
+    fn is_terminating(&self) -> bool {
+        self.metadata().deletion_timestamp().is_some()
+    }
+
     fn weight(&self) -> usize {
         size_of::<Inner>() + self.metadata().weight() + self.0.body.stored_len()
     }

@@ -9,7 +9,10 @@ pub mod factory;
 pub mod informer;
 pub mod lease;
 pub mod queue;
+pub mod registrar;
+pub mod watch_set;
 
 mod thing;
+mod watches;
 
 pub use thing::Thing;

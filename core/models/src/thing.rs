@@ -11,13 +11,20 @@ pub struct Thing {
     pub version: String,
     /// Stands for everything else in it.
     pub contents: u64,
+    /// Whether it is being deleted.
+    pub terminating: bool,
 }
 
 impl Thing {
     /// A cluster-scoped thing with UID 1.
     pub fn new(name: &str, version: u64) -> Self {
         let key = Key::cluster_scoped(name);
-        Self { key, uid: "1".into(), version: version.to_string(), contents: 0 }
+        Self { key, uid: "1".into(), version: version.to_string(), contents: 0, terminating: false }
+    }
+
+    /// The same, in a namespace.
+    pub fn within(self, namespace: &str) -> Self {
+        Self { key: Key::namespaced(namespace, self.key.name()), ..self }
     }
 
     /// The same name and version, in another incarnation.
@@ -42,6 +49,10 @@ impl Object for Thing {
 
     fn version(&self) -> &str {
         &self.version
+    }
+
+    fn is_terminating(&self) -> bool {
+        self.terminating
     }
 
     fn weight(&self) -> usize {

@@ -132,6 +132,11 @@ impl Discovery {
         self.wants.get(&want)?.answer.as_ref()
     }
 
+    /// What the server last said that it serves, for as long as any name is wanted.
+    pub fn catalog(&self) -> Option<&Catalog> {
+        self.catalog.as_ref()
+    }
+
     fn fetched(&mut self, now: Instant, (ticket, began): (Ticket, Instant), catalog: Catalog) {
         let changed = self.failures > 0 || self.catalog.as_ref() != Some(&catalog);
         for (&id, want) in &mut self.wants {

@@ -6,3 +6,5 @@ mod informer;
 mod lease;
 mod properties;
 mod queue;
+mod registrar;
+mod watch_set;

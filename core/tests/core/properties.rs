@@ -1,6 +1,6 @@
 //! Each `run` checks safety, convergence and quiet. Running it twice checks determinism.
 
-use keelwatch_models::{discovery, factory, informer, lease, queue};
+use keelwatch_models::{discovery, factory, informer, lease, queue, registrar, watch_set};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::FileFailurePersistence;
@@ -89,6 +89,42 @@ fn lease_op() -> impl Strategy<Value = lease::Op> {
     ]
 }
 
+fn watch_set_op() -> impl Strategy<Value = watch_set::Op> {
+    use watch_set::Op::*;
+    let (n, pair) = (any::<u8>, any::<(u8, u8)>);
+    prop_oneof![
+        20 => pair().prop_map(|(source, kinds)| SetSource(source, kinds)),
+        3 => any::<(u8, bool)>().prop_map(|(source, awaited)| Doubt(source, awaited)),
+        5 => Just(Start),
+        40 => Just(Poll),
+        25 => pair().prop_map(|(which, how)| Replace(which, how)),
+        10 => any::<(u8, bool)>().prop_map(|(which, succeeds)| Purge(which, succeeds)),
+        3 => n().prop_map(Repeat),
+        15 => pair().prop_map(|(which, what)| Report(which, what)),
+        10 => n().prop_map(Wait),
+    ]
+}
+
+fn registrar_op() -> impl Strategy<Value = registrar::Op> {
+    use registrar::Op::*;
+    let (n, pair) = (any::<u8>, any::<(u8, u8)>);
+    prop_oneof![
+        10 => pair().prop_map(|(source, kinds)| SetSource(source, kinds)),
+        4 => n().prop_map(Exclude),
+        25 => pair().prop_map(|(which, how)| Put(which, how)),
+        10 => n().prop_map(Delete),
+        2 => n().prop_map(ToggleServed),
+        40 => Just(Poll),
+        20 => pair().prop_map(|(which, how)| Replace(which, how)),
+        40 => pair().prop_map(|(which, count)| Deliver(which, count)),
+        2 => n().prop_map(End),
+        30 => n().prop_map(Answer),
+        2 => n().prop_map(Repeat),
+        8 => n().prop_map(Wait),
+        1 => Just(Crash),
+    ]
+}
+
 proptest! {
     #![proptest_config(config())]
 
@@ -115,6 +151,16 @@ proptest! {
     #[test]
     fn a_lease_never_has_two_leaders(seed: u64, ops in vec(lease_op(), 0..300)) {
         prop_assert_eq!(lease::run(seed, &ops), lease::run(seed, &ops));
+    }
+
+    #[test]
+    fn a_watch_set_runs_one_watch_for_each_wanted_kind(seed: u64, ops in vec(watch_set_op(), 0..200)) {
+        prop_assert_eq!(watch_set::run(seed, &ops), watch_set::run(seed, &ops));
+    }
+
+    #[test]
+    fn a_registrar_keeps_its_sink_equal_to_the_cluster(seed: u64, ops in vec(registrar_op(), 0..400)) {
+        prop_assert_eq!(registrar::run(seed, &ops), registrar::run(seed, &ops));
     }
 
     #[test]

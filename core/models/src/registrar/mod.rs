@@ -1,0 +1,314 @@
+//! A registrar between a changing cluster and a sink that outlives it, with everything failing.
+
+mod cluster;
+mod told;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use keelwatch_core::registrar::{Config, Counts, Event, Held, Input, Output, Registrar, Write};
+use keelwatch_core::{Errors, Gvk, Instant, Machine};
+
+use crate::Thing;
+use crate::watches::{Machinery, Sources, failure, kind, kinds, pick, source};
+use cluster::{Cluster, NAMESPACES, id};
+use told::Told;
+
+/// Each with the namespaces that it matches.
+const PATTERNS: [(&str, &[&str]); 4] = [
+    ("kube-*", &["kube-a", "kube-b"]),
+    ("*-a", &["kube-a"]),
+    ("shop", &["shop"]),
+    ("*", &NAMESPACES),
+];
+
+/// One thing that happens. Numbers that pick something wrap around, so every value is valid.
+#[derive(Clone, Copy, Debug)]
+pub enum Op {
+    /// A source asks for the kinds whose bits are set.
+    SetSource(u8, u8),
+    /// One pattern is excluded, or none.
+    Exclude(u8),
+    /// An object is created or changed, and one time in eight is terminating.
+    Put(u8, u8),
+    /// An object is deleted.
+    Delete(u8),
+    /// A kind stops or starts being served.
+    ToggleServed(u8),
+    /// One output is taken.
+    Poll,
+    /// One of the replaces is carried out, in one of the ways.
+    Replace(u8, u8),
+    /// One of the watches, which may have been stopped, delivers up to eight events.
+    Deliver(u8, u8),
+    /// One of the running watches gives up.
+    End(u8),
+    /// The sink answers, in one of the ways.
+    Answer(u8),
+    /// An earlier answer comes again.
+    Repeat(u8),
+    /// This many half seconds pass.
+    Wait(u8),
+    /// The process dies in the middle of any write, and starts again.
+    Crash,
+}
+
+/// Runs `ops`, then lets everything succeed.
+///
+/// Only the latest state of a wanted object is stored, and only an object known to be unwanted or
+/// gone is removed. At the end the sink equals the wanted part of the cluster, and nothing is due.
+pub fn run(seed: u64, ops: &[Op]) -> Vec<Output<Thing>> {
+    let mut world = World { seed, ..World::default() };
+    world.restart();
+    ops.iter().for_each(|&op| world.apply(op));
+    world.succeed_until_idle();
+
+    let (wanted, process) = (world.sources.wanted(), &world.process);
+    process.machinery.assert_converged(process.registrar.watch_set(), &wanted);
+    let mut expected = world.cluster.objects.clone();
+    expected
+        .retain(|id, it| wanted.contains(id.kind()) && !world.is_excluded(id) && !it.terminating);
+    assert_eq!(world.sink, expected);
+    assert!(process.registrar.is_caught_up());
+    for kind in kinds(!0) {
+        let Counts { active, errors, pending, .. } =
+            process.counts.get(&kind).copied().unwrap_or_default();
+        assert_eq!(
+            (active, errors, pending),
+            (expected.keys().filter(|id| *id.kind() == kind).count(), 0, 0)
+        );
+    }
+    world.trace
+}
+
+#[derive(Default)]
+struct World {
+    seed: u64,
+    now: Instant,
+    cluster: Cluster,
+    sink: BTreeMap<Held, Thing>,
+    sources: Sources,
+    pattern: Option<usize>,
+    process: Process,
+    trace: Vec<Output<Thing>>,
+}
+
+/// All that a crash loses.
+struct Process {
+    registrar: Registrar<Thing>,
+    machinery: Machinery,
+    told: Told,
+    asked_of_sink: Option<Output<Thing>>,
+    answers: Vec<Input<Thing>>,
+    counts: BTreeMap<Gvk, Counts>,
+}
+
+impl Default for Process {
+    fn default() -> Self {
+        let (machinery, told, asked_of_sink, answers, counts) = Default::default();
+        Self {
+            registrar: Registrar::new(Config::default(), 0),
+            machinery,
+            told,
+            asked_of_sink,
+            answers,
+            counts,
+        }
+    }
+}
+
+impl World {
+    fn restart(&mut self) {
+        let config = Config::default().batch_size(1 + self.seed as usize % 5);
+        self.process =
+            Process { registrar: Registrar::new(config, self.seed), ..Process::default() };
+        self.cluster.backlogs.clear();
+        for (name, kinds) in self.sources.iter() {
+            self.process.registrar.set_source(self.now, name, kinds);
+        }
+        self.exclude(self.pattern);
+        self.process.registrar.start(self.now);
+    }
+
+    fn apply(&mut self, op: Op) {
+        let was_ready = self.process.registrar.watch_set().is_ready() && !matches!(op, Op::Crash);
+        let Process { registrar, machinery, answers, .. } = &mut self.process;
+        match op {
+            Op::SetSource(number, mask) => {
+                self.sources.set(number, kinds(mask));
+                registrar.set_source(self.now, source(number), kinds(mask));
+                (&kinds(!0) - &self.sources.wanted())
+                    .iter()
+                    .for_each(|kind| self.process.told.forget(kind));
+            }
+            Op::Exclude(which) => {
+                self.exclude(Some(usize::from(which % 8)).filter(|&at| at < PATTERNS.len()))
+            }
+            Op::Put(which, how) => self.cluster.put(id(which), how % 8 == 7),
+            Op::Delete(which) => self.cluster.delete(&id(which)),
+            Op::ToggleServed(which) => self.cluster.toggle_served(&kind(which)),
+            Op::Poll => _ = self.poll(),
+            Op::Replace(which, how) => {
+                if let Some((ticket, result)) = machinery.answer(which, how) {
+                    self.answer(Input::Replaced(ticket, result));
+                }
+            }
+            Op::Deliver(which, count) => _ = self.deliver(which, 1 + usize::from(count % 8)),
+            Op::End(which) => {
+                if let Some(at) = pick(&machinery.running, which) {
+                    registrar.handle(
+                        self.now,
+                        Input::Event(machinery.running[at].clone(), Event::Ended(failure())),
+                    );
+                }
+            }
+            Op::Answer(how) => self.perform(how).into_iter().for_each(|input| self.answer(input)),
+            Op::Repeat(which) => {
+                if let Some(at) = pick(answers, which) {
+                    registrar.handle(self.now, answers[at].clone());
+                }
+            }
+            Op::Wait(halves) => {
+                self.wait_until(self.now + Duration::from_millis(500) * halves.into())
+            }
+            Op::Crash => {
+                self.perform(0b0101_0111);
+                self.restart();
+            }
+        }
+        self.cluster.follow(&self.process.machinery.running);
+        self.process.registrar.check_invariants().unwrap();
+        assert!(self.process.registrar.watch_set().is_ready() || !was_ready, "readiness reverted");
+    }
+
+    fn exclude(&mut self, pattern: Option<usize>) {
+        self.pattern = pattern;
+        self.process
+            .registrar
+            .set_exclusions(self.now, pattern.map(|at| PATTERNS[at].0.parse().unwrap()));
+    }
+
+    fn is_excluded(&self, id: &Held) -> bool {
+        let namespace = match id.kind().kind() {
+            "Namespace" => Some(id.key().name()),
+            _ => id.key().namespace(),
+        };
+        self.pattern
+            .zip(namespace)
+            .is_some_and(|(at, namespace)| PATTERNS[at].1.contains(&namespace))
+    }
+
+    fn poll(&mut self) -> bool {
+        let Some(output) = self.process.registrar.poll_output() else { return false };
+        if let Output::Write { writes, .. } = &output {
+            let ids: BTreeSet<_> = writes.iter().map(id_of).collect();
+            assert!(ids.len() == writes.len() && (1..=5).contains(&ids.len()), "a bad batch");
+            for write in writes {
+                self.process.told.judge(
+                    write,
+                    &self.sources.wanted(),
+                    self.is_excluded(&id_of(write)),
+                );
+            }
+        }
+        let Process { registrar, machinery, told, asked_of_sink, counts, .. } = &mut self.process;
+        match &output {
+            Output::Replace { ticket, stop, start, .. } => {
+                machinery.ask(*ticket, stop, start, registrar.watch_set());
+                start.iter().for_each(|watch| told.forget(watch.kind()));
+            }
+            Output::Inventory(_) | Output::Write { .. } | Output::Announce { .. } => {
+                assert!(asked_of_sink.replace(output.clone()).is_none(), "two calls to the sink");
+            }
+            Output::Cancel(ticket) => {
+                machinery.cancel(*ticket, self.trace.len() as u8 % 8 * 32);
+                if let Some(
+                    Output::Inventory(asked)
+                    | Output::Write { ticket: asked, .. }
+                    | Output::Announce { ticket: asked, .. },
+                ) = asked_of_sink
+                    && asked == ticket
+                {
+                    self.perform(self.trace.len() as u8 | 3);
+                }
+            }
+            Output::Counted(kind, new) => _ = counts.insert(kind.clone(), *new),
+            _ => {}
+        }
+        self.trace.push(output);
+        true
+    }
+
+    /// Has the sink do what it was asked. A `how` of zero is success. Otherwise its bits choose the
+    /// outcome, and the writes that are not done.
+    fn perform(&mut self, how: u8) -> Option<Input<Thing>> {
+        let (rejects, fails) = (how % 4 == 2, how % 4 == 3);
+        let general = if fails { Err(failure()) } else { Ok(()) };
+        Some(match self.process.asked_of_sink.take()? {
+            Output::Inventory(ticket) => {
+                Input::Inventory(ticket, general.map(|()| self.sink.keys().cloned().collect()))
+            }
+            Output::Write { ticket, writes, .. } => {
+                let is_skipped = |at: &usize| (rejects || fails) && how >> (2 + at) & 1 == 1;
+                for (_, write) in writes.iter().enumerate().filter(|(at, _)| !is_skipped(at)) {
+                    _ = match write.object() {
+                        Some(object) => self.sink.insert(id_of(write), object.clone()),
+                        None => self.sink.remove(&id_of(write)),
+                    };
+                }
+                let each =
+                    Errors::each((0..writes.len()).filter(is_skipped).map(|at| (at, failure())));
+                Input::Written(ticket, general.map_err(Errors::from).and(each))
+            }
+            Output::Announce { ticket, .. } => Input::Written(ticket, Ok(())),
+            other => unreachable!("{other:?} is not for the sink"),
+        })
+    }
+
+    fn answer(&mut self, input: Input<Thing>) {
+        self.process.answers.push(input.clone());
+        self.process.registrar.handle(self.now, input);
+    }
+
+    /// Says whether there was anything to deliver.
+    fn deliver(&mut self, which: u8, count: usize) -> bool {
+        let Process { registrar, machinery, told, .. } = &mut self.process;
+        self.cluster
+            .backlogs
+            .retain(|watch, events| machinery.running.contains(watch) || !events.is_empty());
+        let mut busy: Vec<_> =
+            self.cluster.backlogs.iter_mut().filter(|(_, it)| !it.is_empty()).collect();
+        let Some(at) = pick(&busy, which) else { return false };
+        let (watch, events) = busy.swap_remove(at);
+        for event in events.drain(..count.min(events.len())) {
+            if registrar.watch_set().accepts(watch) {
+                told.hear(watch.kind(), &event);
+            }
+            registrar.handle(self.now, Input::Event(watch.clone(), event));
+        }
+        true
+    }
+
+    fn wait_until(&mut self, then: Instant) {
+        self.now = self.now.max(then);
+        self.process.registrar.handle_timeout(self.now);
+    }
+
+    fn succeed_until_idle(&mut self) {
+        for _ in 0..2000 {
+            let busy = self.poll() | self.deliver(0, usize::MAX);
+            let answers = self.process.answers.len();
+            [Op::Replace(0, 0), Op::Answer(0)].into_iter().for_each(|op| self.apply(op));
+            match self.process.registrar.deadline() {
+                _ if busy || answers < self.process.answers.len() => {}
+                Some(deadline) => self.wait_until(deadline),
+                None => return,
+            }
+        }
+        panic!("the registrar does not fall idle");
+    }
+}
+
+fn id_of(write: &Write<Thing>) -> Held {
+    Held::new(write.kind().clone(), write.key().clone())
+}

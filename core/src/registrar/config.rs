@@ -1,0 +1,51 @@
+use core::time::Duration;
+
+use crate::{Backoff, watch_set};
+
+/// How a [`Registrar`](super::Registrar) paces its watches and its sink.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Config {
+    pub(super) watch_set: watch_set::Config,
+    pub(super) batch_size: usize,
+    pub(super) sink_backoff: Backoff,
+    pub(super) sink_timeout: Option<Duration>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            watch_set: watch_set::Config::default(),
+            batch_size: 256,
+            sink_backoff: Backoff::default(),
+            sink_timeout: Some(Duration::from_secs(60)),
+        }
+    }
+}
+
+impl Config {
+    /// How the starts and stops of watches are timed.
+    pub fn watch_set(mut self, config: watch_set::Config) -> Self {
+        self.watch_set = config;
+        self
+    }
+
+    /// The most writes that the sink is given at once. The default is 256, and zero counts as one.
+    pub fn batch_size(mut self, writes: usize) -> Self {
+        self.batch_size = writes.max(1);
+        self
+    }
+
+    /// The delays after the sink rejects an object, or fails as a whole. The default runs from
+    /// 0.8 s to 30 s.
+    pub fn sink_backoff(mut self, backoff: Backoff) -> Self {
+        self.sink_backoff = backoff;
+        self
+    }
+
+    /// A request to the sink that takes longer than this is cancelled. The default is a minute.
+    pub fn sink_timeout(mut self, limit: Option<Duration>) -> Self {
+        self.sink_timeout = limit;
+        self
+    }
+}
