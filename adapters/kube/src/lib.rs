@@ -25,7 +25,8 @@
 //! ```
 //!
 //! Start at [`Informers`]. [`Informer`] explains reading and its cost, [`Controller`] runs a
-//! reconciler, and [`Discovery`] finds kinds that are known only at run time.
+//! reconciler, [`Discovery`] finds kinds that are known only at run time, and a [`registrar`] feeds
+//! a changing set of kinds to a store of yours.
 //!
 //! This crate chooses neither a Kubernetes version nor a TLS stack. Your binary does, through the
 //! features of `k8s-openapi` and `kube`.
@@ -34,6 +35,7 @@ pub mod controller;
 pub mod finalizer;
 #[cfg(feature = "ops")]
 pub mod ops;
+pub mod registrar;
 
 mod api_server;
 mod cached;
@@ -60,7 +62,9 @@ pub use keelwatch_core::informer::{
     Change, Config as InformerConfig, NotReady, ReadError, Subscribe,
 };
 pub use keelwatch_core::lease::{Config as LeaseConfig, InvalidTimings};
-pub use keelwatch_core::{Backoff, Failure, FailureKind, Key, Resource, Stopped, Unreadable};
+pub use keelwatch_core::{
+    Backoff, Errors, Failure, FailureKind, Gvk, Key, Resource, Stopped, Unreadable,
+};
 pub use keelwatch_tokio::{Status, SyncError};
 pub use keelwatch_wire::{Config as ObjectConfig, Metadata, Object, Owner, Transform};
 pub use key::AsKey;

@@ -42,6 +42,8 @@
 //! # Ok(()) }
 //! ```
 
+pub mod registrar;
+
 mod clock;
 mod factory;
 mod informer;

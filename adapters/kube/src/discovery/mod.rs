@@ -111,6 +111,11 @@ impl Discovery {
     pub fn refresh(&self) {
         self.0.shared.update(|state, now| state.machine.refresh(now));
     }
+
+    /// What `name` stood for at the last fetch, which may be a minute old.
+    pub(crate) fn recall(&self, name: &KindName) -> Option<Kind> {
+        self.0.shared.state.lock().machine.catalog()?.resolve(name).ok()
+    }
 }
 
 impl Drop for Running {

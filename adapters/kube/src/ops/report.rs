@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::controller::Handle;
+use crate::registrar::Registrar;
 use crate::{Informers, Leadership, Status};
 
 /// Something that can say how it is doing.
@@ -65,6 +66,49 @@ impl Report for Leadership {
     }
 }
 
+/// Ready once all that was wanted at start-up has reached its sink or been waived.
+impl Report for Registrar {
+    fn report(&self) -> Value {
+        let status = self.status();
+        let sources = status.watch_set.sources.iter().map(|source| {
+            let errors = source.errors.iter().map(|(kind, failure)| {
+                json!({ "kind": kind.to_string(), "failure": failure.to_string() })
+            });
+            json!({
+                "name": *source.name,
+                "kinds": texts(&source.kinds),
+                "problem": source.problem,
+                "errors": Value::from_iter(errors),
+            })
+        });
+        let kinds = status.watch_set.kinds.iter().map(|kind| {
+            let counts = status.counts.get(&kind.kind).copied().unwrap_or_default();
+            json!({
+                "kind": kind.kind.to_string(),
+                "sources": texts(&kind.sources),
+                "state": kind.state.to_string(),
+                "pendingPurge": kind.pending_purge,
+                "failure": kind.failure.as_ref().map(ToString::to_string),
+                "objects": { "active": counts.active, "error": counts.errors, "pending": counts.pending },
+            })
+        });
+        json!({
+            "ready": status.watch_set.ready,
+            "waitingFor": texts(&status.watch_set.awaited),
+            "waived": texts(&status.watch_set.waived),
+            "sources": Value::from_iter(sources),
+            "kinds": Value::from_iter(kinds),
+            "excludedNamespaces": texts(&status.exclusions),
+            "objectErrors": texts(&status.errors),
+            "sinkFailure": status.sink_failure.as_ref().map(ToString::to_string),
+        })
+    }
+
+    fn waiting_for(&self) -> Vec<String> {
+        texts(&self.status().watch_set.awaited)
+    }
+}
+
 fn informer(status: &Status) -> Value {
     /// Enough to start looking, when a whole kind is unreadable.
     const MAX_UNREADABLE: usize = 100;
@@ -82,6 +126,6 @@ fn informer(status: &Status) -> Value {
     })
 }
 
-fn texts(items: &[impl ToString]) -> Vec<String> {
-    items.iter().map(ToString::to_string).collect()
+fn texts(items: impl IntoIterator<Item: ToString>) -> Vec<String> {
+    items.into_iter().map(|item| item.to_string()).collect()
 }

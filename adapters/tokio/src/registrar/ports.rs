@@ -1,0 +1,95 @@
+//! What a registrar needs from the world.
+
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use async_trait::async_trait;
+use keelwatch_core::registrar::{Held, Input};
+use keelwatch_core::watch_set::Watch;
+use keelwatch_core::{Errors, Failure, FailureKind, Gvk};
+
+use super::shared::Shared;
+use super::{Event, Write};
+
+/// Where a registrar's objects go.
+///
+/// It gets one call at a time. While it is busy, changes to the same object are merged, so a slow
+/// sink skips states and costs no memory beyond an entry per object. A call that passes its
+/// timeout is dropped, and must have no effect after the next one begins. A panic is a failure.
+#[async_trait]
+pub trait Sink: Send + Sync + 'static {
+    /// Does a batch of writes, in any order. No object comes twice in it.
+    ///
+    /// [`Errors::each`] rejects some by their positions, and each is retried on its own. A
+    /// [`Failure`] says that the sink as a whole is in trouble, and pauses all writes.
+    async fn write(&self, writes: &[Write]) -> Result<(), Errors<usize>>;
+
+    /// The objects that it has from an earlier run. This comes first, and is repeated until it
+    /// succeeds. Each will be written again or removed. The default is none.
+    async fn inventory(&self) -> Result<Vec<Held>, Failure> {
+        Ok(Vec::new())
+    }
+
+    /// Hears that it has been given a whole list of `kind`, and so has that many `objects` of it.
+    async fn synced(&self, kind: &Gvk, objects: usize) {
+        let _ = (kind, objects);
+    }
+}
+
+#[async_trait]
+impl<S: Sink + ?Sized> Sink for Arc<S> {
+    async fn write(&self, writes: &[Write]) -> Result<(), Errors<usize>> {
+        S::write(self, writes).await
+    }
+
+    async fn inventory(&self) -> Result<Vec<Held>, Failure> {
+        S::inventory(self).await
+    }
+
+    async fn synced(&self, kind: &Gvk, objects: usize) {
+        S::synced(self, kind, objects).await;
+    }
+}
+
+/// Runs the watches of one registrar, and stops them all when it is dropped.
+#[async_trait]
+pub trait Watches: Send + Sync + 'static {
+    /// Stops some watches and starts others, without waiting for their lists.
+    ///
+    /// Calls can overlap, but never share a kind. Stopping a watch that is not running must
+    /// succeed. An error for a kind means that its watch did not start, or may not have stopped.
+    /// After a general error, a panic or a timeout, every watch of the call is stopped again.
+    async fn replace(&self, stop: Vec<Watch>, start: Vec<Outlet>) -> Result<(), Errors<Gvk>>;
+}
+
+/// Takes the events of one watch. If it is dropped while that is wanted, the watch is replaced.
+pub struct Outlet {
+    pub(super) watch: Watch,
+    pub(super) registrar: Weak<Shared>,
+}
+
+impl Outlet {
+    /// The watch, as a later call will name it to stop it.
+    pub fn watch(&self) -> &Watch {
+        &self.watch
+    }
+
+    /// Hands over an event. This never waits, and does nothing once the watch is dangling.
+    pub fn send(&self, event: Event) {
+        if let Some(registrar) = self.registrar.upgrade() {
+            registrar.handle(Input::Event(self.watch.clone(), event));
+        }
+    }
+}
+
+impl Drop for Outlet {
+    fn drop(&mut self) {
+        self.send(Event::Ended(Failure::new(FailureKind::Internal, "it stopped unasked")));
+    }
+}
+
+impl fmt::Debug for Outlet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Outlet").field(&self.watch).finish()
+    }
+}
