@@ -1,7 +1,9 @@
 //! `--listen`, which every long-running command takes.
 
+use std::time::Duration;
+
 use keelwatch_kube::ops::{Listening, Server};
-use metrics_exporter_prometheus::PrometheusBuilder;
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 
 use crate::Error;
 
@@ -13,27 +15,35 @@ pub(crate) struct Arguments {
     listen: Option<String>,
 }
 
+/// Where to listen and what to render, if asked to listen.
+pub(crate) struct Listener(Option<(String, PrometheusHandle)>);
+
 impl Arguments {
-    /// If asked to listen, starts recording metrics now, and serves once awaited.
-    pub(crate) fn prepare(
-        &self,
-        server: Server,
-    ) -> Result<impl Future<Output = Result<Option<Listening>, Error>>, Error> {
-        let recorder = self
-            .listen
-            .as_ref()
-            .map(|_| PrometheusBuilder::new().install_recorder())
-            .transpose()?;
-        Ok(async move {
-            let Some((address, recorder)) = self.listen.as_deref().zip(recorder) else {
-                return Ok(None);
-            };
-            let everywhere = if address.starts_with(':') { "0.0.0.0" } else { "" };
-            let server = server.metrics(move || recorder.render());
-            let listening = (server.listen(format!("{everywhere}{address}")).await)
-                .map_err(|error| format!("cannot listen on {address}: {error}; change --listen"))?;
-            tracing::info!("listening on http://{}", listening.address());
-            Ok(Some(listening))
-        })
+    /// Metrics find their recorder when they are made, so this must come before all that has any.
+    pub(crate) fn prepare(&self) -> Result<Listener, Error> {
+        let Some(address) = self.listen.clone() else { return Ok(Listener(None)) };
+        let recorder = PrometheusBuilder::new().install_recorder()?;
+        tokio::spawn(keep_up(recorder.clone()));
+        Ok(Listener(Some((address, recorder))))
+    }
+}
+
+impl Listener {
+    pub(crate) async fn serve(self, server: Server) -> Result<Option<Listening>, Error> {
+        let Some((address, recorder)) = self.0 else { return Ok(None) };
+        let everywhere = if address.starts_with(':') { "0.0.0.0" } else { "" };
+        let server = server.metrics(move || recorder.render());
+        let listening = (server.listen(format!("{everywhere}{address}")).await)
+            .map_err(|error| format!("cannot listen on {address}: {error}; change --listen"))?;
+        tracing::info!("listening on http://{}", listening.address());
+        Ok(Some(listening))
+    }
+}
+
+/// The samples of histograms would pile up for as long as nobody scrapes them.
+async fn keep_up(recorder: PrometheusHandle) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        recorder.run_upkeep();
     }
 }

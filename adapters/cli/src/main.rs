@@ -1,8 +1,12 @@
 //! The `keelwatch` command.
 
 mod cluster;
+mod crds;
+mod ending;
 mod listen;
 mod log;
+mod mirror;
+mod output;
 mod signals;
 mod watch;
 
@@ -27,6 +31,8 @@ struct Arguments {
 #[derive(Debug, Subcommand)]
 enum Command {
     Watch(watch::Arguments),
+    Mirror(mirror::Arguments),
+    Crds(crds::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -43,6 +49,8 @@ fn run(command: Command) -> Result<ExitCode, Error> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = match command {
         Command::Watch(arguments) => runtime.block_on(watch::run(arguments)),
+        Command::Mirror(arguments) => runtime.block_on(mirror::run(arguments)),
+        Command::Crds(arguments) => crds::run(&arguments),
     };
     // Without this, a name lookup that hangs would delay the exit.
     runtime.shutdown_background();

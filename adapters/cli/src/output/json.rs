@@ -1,21 +1,28 @@
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Line;
 
 pub(super) fn render(line: &Line) -> String {
     let event = line.event();
-    let json = match line.change.object() {
-        Some(cached) => {
-            let stale = if line.is_tombstone() { r#","stale":true"# } else { "" };
-            format!(r#"{{"type":"{event}","object":{}{stale}}}"#, cached.object().json())
+    let stale = if line.is_tombstone() { r#","stale":true"# } else { "" };
+    let about = |object: &dyn Display| format!(r#"{{"type":"{event}","object":{object}{stale}}}"#);
+    let json = match line {
+        Line::Change(_, change) => change.object().map(|it| about(&it.json())).unwrap_or_default(),
+        Line::Leftover(kind, key) => {
+            let mut metadata = json!({ "name": key.name() });
+            key.namespace()
+                .into_iter()
+                .for_each(|namespace| metadata["namespace"] = namespace.into());
+            about(
+                &json!({ "apiVersion": kind.api_version(), "kind": kind.kind(), "metadata": metadata }),
+            )
         }
-        None => format!(
-            r#"{{"type":"{event}","apiVersion":{},"kind":{},"count":{}}}"#,
-            Value::from(line.resource.api_version()),
-            Value::from(line.resource.kind()),
-            line.count,
+        Line::Synced(kind, count) => format!(
+            r#"{{"type":"{event}","apiVersion":{},"kind":{},"count":{count}}}"#,
+            Value::from(kind.api_version()),
+            Value::from(kind.kind()),
         ),
     };
     on_one_line(json) + "\n"

@@ -1,6 +1,7 @@
 //! Writing to stdout from a thread of its own, so that a slow reader never stalls the watches.
 
 mod json;
+mod line;
 mod table;
 
 use std::io::{self, Write};
@@ -8,20 +9,20 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use keelwatch_kube::{Cached, Change, Resource};
-use kube::core::DynamicObject;
 use tokio::sync::{SetOnce, mpsc};
 
 use crate::Error;
+pub(crate) use line::Line;
 use table::Table;
 
-/// Past this many lines, changes wait in their subscriptions and are merged there.
+/// Past this many lines, changes wait where they come from and are merged there.
 const QUEUED_LINES: usize = 1024;
 /// Lets the rows of a burst gather, so that they share their column widths.
 const TABLE_PAUSE: Duration = Duration::from_millis(30);
+const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub(super) enum Format {
+pub(crate) enum Format {
     /// A row, for people
     Table,
     /// A line of JSON with the whole object, for programs
@@ -30,30 +31,23 @@ pub(super) enum Format {
     None,
 }
 
-pub(super) struct Line {
-    pub(super) resource: Arc<Resource>,
-    pub(super) change: Change<Cached<DynamicObject>>,
-    /// How many objects of the kind there are after the change.
-    pub(super) count: usize,
-}
-
-pub(super) struct Printer {
+pub(crate) struct Printer {
     /// `None` asks the thread to finish.
     lines: mpsc::Sender<Option<Line>>,
     ended: Arc<SetOnce<io::Result<()>>>,
 }
 
 /// Room for one line.
-pub(super) struct Slot<'a>(mpsc::Permit<'a, Option<Line>>);
+pub(crate) struct Slot<'a>(mpsc::Permit<'a, Option<Line>>);
 
 impl Slot<'_> {
-    pub(super) fn print(self, line: Line) {
+    pub(crate) fn print(self, line: Line) {
         self.0.send(Some(line));
     }
 }
 
 impl Printer {
-    pub(super) fn start(format: Format) -> io::Result<Self> {
+    pub(crate) fn start(format: Format) -> io::Result<Self> {
         let (lines, queue) = mpsc::channel(QUEUED_LINES);
         let printer = Self { lines, ended: Arc::default() };
         let ended = printer.ended.clone();
@@ -64,18 +58,23 @@ impl Printer {
     }
 
     /// `None` once the printer has ended.
-    pub(super) async fn reserve(&self) -> Option<Slot<'_>> {
+    pub(crate) async fn reserve(&self) -> Option<Slot<'_>> {
         self.lines.reserve().await.ok().map(Slot)
     }
 
     /// Writes the lines so far, and ends.
-    pub(super) async fn finish(&self) -> Result<(), Error> {
+    pub(crate) async fn finish(&self) -> Result<(), Error> {
         _ = self.lines.send(None).await;
         self.ended().await
     }
 
+    /// The same, unless a stalled reader would delay the exit. A prompt one gets whole lines.
+    pub(crate) async fn finish_promptly(&self) {
+        _ = tokio::time::timeout(FLUSH_PATIENCE, self.finish()).await;
+    }
+
     /// A reader that has seen enough is no error.
-    pub(super) async fn ended(&self) -> Result<(), Error> {
+    pub(crate) async fn ended(&self) -> Result<(), Error> {
         match self.ended.wait().await {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 Err(format!("cannot write the output: {error}").into())
@@ -107,20 +106,4 @@ fn write(format: Format, mut queue: mpsc::Receiver<Option<Line>>) -> io::Result<
         }
     }
     Ok(())
-}
-
-impl Line {
-    /// The name of the change in a Kubernetes watch.
-    fn event(&self) -> &'static str {
-        match self.change {
-            Change::Added(_) => "ADDED",
-            Change::Deleted { .. } => "DELETED",
-            Change::Synced => "SYNCED",
-            _ => "MODIFIED",
-        }
-    }
-
-    fn is_tombstone(&self) -> bool {
-        matches!(self.change, Change::Deleted { stale: true, .. })
-    }
 }

@@ -44,24 +44,27 @@ impl Table {
 }
 
 fn row(line: &Line) -> Option<Row> {
-    let cached = line.change.object()?;
-    let (metadata, object) = (cached.metadata(), cached.object());
+    let (kind, key, object) = match line {
+        Line::Change(kind, change) => (kind, change.object()?.metadata().key(), change.object()),
+        Line::Leftover(kind, key) => (kind, key, None),
+        Line::Synced(..) => return None,
+    };
     let status = if line.is_tombstone() {
         Some("(stale)".into())
-    } else if metadata.deletion_timestamp().is_some() {
+    } else if object.is_some_and(|it| it.metadata().deletion_timestamp().is_some()) {
         Some("Terminating".into())
     } else {
-        object.decode::<WithStatus>().ok().and_then(|it| it.status.summary())
+        object.and_then(|it| it.decode::<WithStatus>().ok()?.status.summary())
     };
-    let age = object.decode::<WithCreation>().ok().and_then(|it| {
+    let age = object.and_then(|it| it.decode::<WithCreation>().ok()).and_then(|it| {
         let created = humantime::parse_rfc3339(&it.metadata.creation_timestamp).ok()?;
         Some(short(SystemTime::now().duration_since(created).unwrap_or_default().as_secs()))
     });
     let cells = [
         Some(line.event()),
-        Some(line.resource.kind()),
-        metadata.namespace(),
-        Some(metadata.name()),
+        Some(kind.kind()),
+        key.namespace(),
+        Some(key.name()),
         status.as_deref(),
         age.as_deref(),
     ];

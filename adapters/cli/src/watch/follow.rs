@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use keelwatch_kube::{
-    Answers, Cached, Change, Discovery, FailureKind, Informer, Informers, Kind, KindName, Status,
-    Stopped, Subscription, Unresolved,
+    Answers, Cached, Change, Discovery, FailureKind, Gvk, Informer, Informers, Kind, KindName,
+    Status, Stopped, Subscription, Unresolved,
 };
 use kube::core::DynamicObject;
 use tracing::{info, warn};
 
 use super::Arguments;
 use super::board::{Board, RowId, Standing};
-use super::output::{Line, Printer};
+use crate::output::{Line, Printer};
 
 pub(super) struct Session {
     pub(super) arguments: Arguments,
@@ -67,7 +67,7 @@ impl Session {
 
     /// Can be cancelled without losing a change.
     async fn print(&self, row: RowId, kind: &Kind, output: &mut Output) -> Infallible {
-        let resource = Arc::new(kind.resource().clone());
+        let kind = Gvk::from(kind.resource());
         loop {
             if output.unprinted.is_none() {
                 output.unprinted = output.changes.next().await;
@@ -81,10 +81,14 @@ impl Session {
             match change {
                 Change::Added(_) => output.count += 1,
                 Change::Deleted { .. } => output.count -= 1,
-                Change::Synced => self.board.mark_printed(row),
+                Change::Synced => {
+                    self.board.mark_printed(row);
+                    slot.print(Line::Synced(kind.clone(), output.count));
+                    continue;
+                }
                 _ => {}
             }
-            slot.print(Line { resource: resource.clone(), change, count: output.count });
+            slot.print(Line::Change(kind.clone(), change.map(|cached| cached.object().clone())));
         }
     }
 }

@@ -1,0 +1,48 @@
+//! `keelwatch crds`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::ValueEnum;
+
+use crate::Error;
+
+const EXAMPLES: &str = "\
+Example:
+  keelwatch crds mirror | kubectl create -f -
+
+Use `create`, not `apply`, so that the definitions of an installed Gatekeeper are left alone.";
+
+/// Print the CustomResourceDefinitions that a command needs, as YAML
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// Only those of this command [default: all]
+    #[arg(value_name = "COMMAND")]
+    command: Option<Owner>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Owner {
+    /// SyncSet and Config, for a cluster without Gatekeeper
+    Mirror,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
+    let owners = Owner::value_variants()
+        .iter()
+        .filter(|&&it| arguments.command.is_none_or(|only| only == it));
+    let definitions = owners.flat_map(|owner| match owner {
+        Owner::Mirror => keelwatch_controllers::mirror::crds(),
+    });
+    let mut yaml = String::new();
+    for definition in definitions {
+        yaml += &format!("---\n{}", serde_saphyr::to_string(&definition)?);
+    }
+    match io::stdout().write_all(yaml.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write the output: {error}").into())
+        }
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}

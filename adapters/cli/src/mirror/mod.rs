@@ -1,0 +1,103 @@
+//! `keelwatch mirror`.
+
+mod arguments;
+mod sink;
+
+use std::future::pending;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use keelwatch_controllers::mirror::{Directory, Mirror};
+use keelwatch_kube::ops::Server;
+use keelwatch_kube::registrar::{Config, Status};
+use keelwatch_kube::{Discovery, Informers};
+use tokio::time::timeout;
+use tracing::{info, warn};
+
+use crate::Error;
+use crate::ending::Ending;
+use crate::output::Printer;
+pub(crate) use arguments::Arguments;
+use sink::Outputs;
+
+const FIRST_PROGRESS: Duration = Duration::from_secs(5);
+const SLOWEST_PROGRESS: Duration = Duration::from_secs(300);
+
+pub(crate) async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
+    let mut ending = Ending::arm(&arguments.ending)?;
+    let client = match ending.connect(&arguments.cluster).await? {
+        Ok(client) => client,
+        Err(interrupted) => return Ok(interrupted),
+    };
+    let directory = arguments.dir.as_ref().map(Directory::open).transpose()?;
+    if directory.is_some() {
+        ending.outlive_the_reader();
+    }
+    let (once, listener) = (arguments.ending.once, arguments.listen.prepare()?);
+    let printer = Arc::new(Printer::start(arguments.format())?);
+    let (informers, discovery) = (Informers::new(client.clone()), Discovery::new(client));
+    let mirror = Mirror::builder(&informers, &discovery)
+        .kinds(arguments.kinds)
+        .exclude_namespaces(arguments.exclusions)
+        .config_namespace(arguments.config_namespace)
+        .gatekeeper(!arguments.no_gatekeeper)
+        // A reader may pause for any time, and a batch that timed out would be printed twice.
+        .config(Config::default().sink_timeout(None))
+        .start(Outputs { directory, printer: printer.clone() });
+    informers.start();
+    let server =
+        Server::new().require("mirror", mirror.registrar().clone()).show("informers", informers);
+    let _listening = listener.serve(server).await?;
+
+    let unfinished = || unfinished(&mirror.registrar().status(), once);
+    let work = async {
+        start_up(&mirror, once).await?;
+        if !once {
+            return pending().await;
+        }
+        match &mirror.unserved_kinds()[..] {
+            [] => Ok(()),
+            unserved => Err(format!("cannot watch:\n  {}", unserved.join("\n  ")).into()),
+        }
+    };
+    ending.supervise(&printer, work, unfinished).await
+}
+
+/// Waits until the mirror is ready, or with `once` until it is complete, and says how that goes.
+async fn start_up(mirror: &Mirror, once: bool) -> Result<(), Error> {
+    let (registrar, mut patience) = (mirror.registrar(), FIRST_PROGRESS);
+    let done = async || if once { registrar.caught_up().await } else { registrar.ready().await };
+    loop {
+        match timeout(patience, done()).await {
+            Ok(outcome) => break outcome?,
+            Err(_) => unfinished(&registrar.status(), once)
+                .iter()
+                .for_each(|line| info!("waiting for {line}")),
+        }
+        patience = SLOWEST_PROGRESS.min(patience * 2);
+    }
+    let status = registrar.status();
+    if status.watch_set.sources.is_empty() {
+        warn!("nothing asks for any kind yet: name one, or create a SyncSet");
+    } else {
+        let objects: usize = status.counts.values().map(|counts| counts.active).sum();
+        let kinds = status.watch_set.kinds.iter().filter(|kind| !kind.sources.is_empty()).count();
+        info!("ready; kinds: {kinds}, objects: {objects}");
+    }
+    Ok(())
+}
+
+/// A line for each thing that start-up waits for.
+fn unfinished(status: &Status, once: bool) -> Vec<String> {
+    let mut lines: Vec<_> = status.watch_set.awaited.iter().map(ToString::to_string).collect();
+    if once && status.watch_set.ready {
+        lines.extend(status.sink_failure.iter().map(|failure| format!("sink: {failure}")));
+        lines.extend(status.errors.iter().map(ToString::to_string));
+        let behind = status.counts.iter().filter(|(_, counts)| counts.pending > 0);
+        lines.extend(
+            behind.map(|(kind, counts)| format!("{kind}: {} to write or remove", counts.pending)),
+        );
+    }
+    lines
+}

@@ -1,0 +1,65 @@
+//! Private files and folders, written whole and never through a link.
+
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+#[cfg(unix)]
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+/// Where a file is written before it is moved into place.
+pub(super) const SCRATCH: &str = ".keelwatch-mirror.tmp";
+
+pub(super) fn private_folders() -> DirBuilder {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    builder.mode(0o700);
+    builder
+}
+
+/// A folder that belongs to someone else, such as a mounted volume, is left as it is.
+pub(super) fn try_to_make_private(folder: &Path) {
+    #[cfg(unix)]
+    let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
+}
+
+/// What is at `path`, without following a link there.
+pub(super) fn inspect(path: &Path) -> io::Result<Option<Metadata>> {
+    absent_is_none(fs::symlink_metadata(path))
+}
+
+pub(super) fn remove(path: &Path) -> io::Result<()> {
+    absent_is_none(fs::remove_file(path)).map(drop)
+}
+
+/// Makes `contents` appear at `path` all at once. `settle` is given the file before it does.
+pub(super) fn replace(
+    root: &Path,
+    path: &Path,
+    contents: &[u8],
+    settle: impl FnOnce(&File) -> io::Result<()>,
+) -> io::Result<()> {
+    let (scratch, mut options) = (root.join(SCRATCH), OpenOptions::new());
+    options.write(true).create_new(true);
+    #[cfg(unix)]
+    options.mode(0o600);
+    let attempt = || {
+        remove(&scratch)?;
+        let mut file = options.open(&scratch)?;
+        file.write_all(contents)?;
+        settle(&file)?;
+        fs::rename(&scratch, path)
+    };
+    attempt().inspect_err(|_| _ = remove(&scratch))
+}
+
+/// Waits until the disk has the folder's list of names.
+pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
+    absent_is_none(File::open(folder))?.map_or(Ok(()), |folder| folder.sync_all())
+}
+
+fn absent_is_none<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
