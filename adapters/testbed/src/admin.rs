@@ -90,6 +90,34 @@ impl Admin {
         format!("{rbac}/rolebindings/{name}")
     }
 
+    /// Lets `user` list and watch everything in `group`, and returns the binding's path.
+    pub async fn grant_group(&self, user: &User, group: &str) -> String {
+        let name = format!("{}-{group}", user.name());
+        let rules =
+            json!([{ "apiGroups": [group], "resources": ["*"], "verbs": ["list", "watch"] }]);
+        let role = json!({ "metadata": { "name": name }, "rules": rules });
+        self.create(&format!("{RBAC}/clusterroles"), role).await;
+        let binding = json!({
+            "metadata": { "name": name },
+            "roleRef": { "kind": "ClusterRole", "name": name },
+            "subjects": [{ "kind": "User", "name": user.name() }],
+        });
+        self.create(&format!("{RBAC}/clusterrolebindings"), binding).await;
+        format!("{RBAC}/clusterrolebindings/{name}")
+    }
+
+    /// How many watches of the resources in `group` are open, by the server's own metrics.
+    pub async fn open_watches(&self, group: &str) -> usize {
+        let metrics = self.0.request_text(Request::get("/metrics").body(Vec::new()).unwrap()).await;
+        let labels = [format!("group=\"{group}\""), "verb=\"WATCH\"".into()];
+        let counts = |line: &&str| {
+            line.starts_with("apiserver_longrunning_requests{")
+                && labels.iter().all(|label| line.contains(label))
+        };
+        let value = |line: &str| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap();
+        metrics.unwrap().lines().filter(counts).map(value).sum()
+    }
+
     /// Defines cluster-scoped `Widget`s in `group`, at `v1` and with any contents. Returns the
     /// path of the CRD.
     pub async fn define_widgets(&self, group: &str) -> String {
@@ -99,6 +127,13 @@ impl Admin {
         self.create(CRDS, json!({ "metadata": { "name": name }, "spec": spec })).await;
         self.await_widgets(group, "v1").await;
         format!("{CRDS}/{name}")
+    }
+
+    /// Deletes the definition of the widgets of `group`, and waits until it is gone.
+    pub async fn undefine_widgets(&self, group: &str) {
+        let path = format!("{CRDS}/widgets.{group}");
+        self.delete(&path).await;
+        eventually("a CRD to go", async || self.status_of(&path).await == Some(404)).await;
     }
 
     /// Serves the widgets of `group` at exactly these of `v1` and `v2`.

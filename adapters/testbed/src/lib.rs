@@ -52,6 +52,7 @@ pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
 #[doc = include_str!("../../../docs/informers.md")]
 #[doc = include_str!("../../../docs/controllers.md")]
 #[doc = include_str!("../../../docs/moving-from-kube-rs.md")]
+#[doc = include_str!("../../../docs/watch-sets.md")]
 #[doc = include_str!("../../../docs/simulation.md")]
 #[doc = include_str!("../../../docs/simulated-cluster.md")]
 struct Manual;

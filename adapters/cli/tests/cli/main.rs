@@ -1,9 +1,13 @@
 //! The `keelwatch` binary, run as a user would against a real API server.
 
 mod configuration;
+mod folders;
+mod mirroring;
 mod outages;
+mod roles;
 mod watching;
 
+use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Stdio;
 
@@ -12,12 +16,43 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 
-/// `keelwatch watch` with an empty environment, so that it can find no cluster but the test's.
-fn watch(arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_keelwatch"));
-    command.arg("watch").args(arguments.split(' ')).env_clear().env("HOME", "/nonexistent");
+const KEELWATCH: &str = env!("CARGO_BIN_EXE_keelwatch");
+
+/// With an empty environment, so that it can find no cluster but the test's.
+fn isolated(program: impl AsRef<OsStr>, arguments: &str) -> Command {
+    let mut command = Command::new(program);
+    command.args(arguments.split_whitespace()).env_clear().env("HOME", "/nonexistent");
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     command
+}
+
+fn watch(arguments: &str) -> Command {
+    isolated(KEELWATCH, &format!("watch {arguments}"))
+}
+
+fn mirror_with(kubeconfig: &Path, arguments: &str) -> Command {
+    let mut command = isolated(KEELWATCH, &format!("mirror {arguments}"));
+    command.arg("--kubeconfig").arg(kubeconfig);
+    command
+}
+
+/// The paths of the files in `folder` that are not hidden, sorted.
+fn files_in(folder: &Path) -> Vec<String> {
+    let mut files = Vec::new();
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name().into_string().unwrap();
+        if entry.file_type().is_ok_and(|it| it.is_dir()) {
+            files.extend(files_in(&entry.path()).iter().map(|inner| format!("{name}/{inner}")));
+        } else if !name.starts_with('.') {
+            files.push(name);
+        }
+    }
+    files.sort();
+    files
+}
+
+fn read_json(path: impl AsRef<Path>) -> Value {
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
 }
 
 fn watch_with(kubeconfig: &Path, arguments: &str) -> Command {
@@ -52,7 +87,10 @@ struct Running {
 
 impl Running {
     fn start(mut command: Command) -> Self {
-        let mut child = command.spawn().unwrap();
+        Self::of(command.spawn().unwrap())
+    }
+
+    fn of(mut child: Child) -> Self {
         let stdout = BufReader::new(child.stdout.take().unwrap()).lines();
         Self { stdout, stderr: BufReader::new(child.stderr.take().unwrap()).lines(), child }
     }

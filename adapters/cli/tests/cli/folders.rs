@@ -1,0 +1,306 @@
+//! `keelwatch mirror --dir`.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use keelwatch_testbed::{Admin, eventually};
+use tempfile::TempDir;
+
+use super::mirroring::mirror;
+use super::*;
+
+const JOURNAL: &str = ".keelwatch-mirror";
+
+/// The widgets of a group of their own, and a folder that does not exist yet.
+struct Scene {
+    admin: Admin,
+    group: String,
+    root: PathBuf,
+    /// Where the widgets' files go.
+    widgets: PathBuf,
+    outside: TempDir,
+}
+
+impl Scene {
+    async fn new(name: &str, widgets: &[&str]) -> Self {
+        let (admin, group) = (ControlPlane::shared().await.admin(), format!("{name}.example.io"));
+        admin.define_widgets(&group).await;
+        for name in widgets {
+            admin.create_widget(&group, name, json!({ "ratio": 0.1 + 0.2, "text": "é\n" })).await;
+        }
+        let outside = tempfile::tempdir().unwrap();
+        let root = outside.path().join("new/mirror");
+        Self { widgets: root.join(format!("Widget.v1.{group}")), admin, group, root, outside }
+    }
+
+    async fn mirror(&self, more: &str) -> Command {
+        mirror(&format!("widgets.{} --dir {} {more}", self.group, self.root.display())).await
+    }
+
+    async fn once(&self, more: &str) -> Finished {
+        let run = finish(self.mirror(&format!("--once {more}")).await).await;
+        assert_eq!(run.code, Some(0), "{run:?}");
+        run
+    }
+
+    fn path(&self, name: &str) -> String {
+        format!("/apis/{}/v1/widgets/{name}", self.group)
+    }
+
+    /// Whether the files are exactly the widgets in the cluster.
+    async fn matches(&self, folder: &Path) -> bool {
+        let list = self.admin.get(self.path("").trim_end_matches('/')).await;
+        let read = |file: &String| serde_json::from_slice(&fs::read(folder.join(file)).ok()?).ok();
+        let mut held: Vec<Value> = files_in(folder).iter().filter_map(read).collect();
+        held.sort_by_key(|object| object["metadata"]["name"].as_str().map(str::to_owned));
+        Value::from(held) == list["items"]
+    }
+}
+
+#[tokio::test]
+async fn a_restart_rewrites_only_what_changed_and_deletes_only_its_own() {
+    let scene = Scene::new("restart", &["changed", "damaged", "deleted", "same"]).await;
+    assert_eq!(scene.once("").await.stdout, "");
+    assert!(scene.matches(&scene.root).await);
+    let metadata = |path: &Path| fs::metadata(path).unwrap();
+    let same = scene.widgets.join("same.json");
+    let modes = [&scene.root, &scene.widgets, &same, &scene.root.join(JOURNAL)]
+        .map(|it| metadata(it).mode() & 0o777);
+    assert_eq!(modes, [0o700, 0o700, 0o600, 0o600]);
+
+    let before = metadata(&same);
+    let lookalike = fs::read_to_string(&same).unwrap().replace("\"same\"", "\"mine\"");
+    fs::write(scene.widgets.join("mine.json"), lookalike).unwrap();
+    fs::write(scene.widgets.join("damaged.json"), "{").unwrap();
+    scene.admin.label(&scene.path("changed"), "edit", "1").await;
+    scene.admin.delete(&scene.path("deleted")).await;
+    let lines = scene.once("-o json").await.stdout;
+    let lines: Vec<_> =
+        lines.lines().map(|line| summary(&serde_json::from_str(line).unwrap())).collect();
+    assert!(
+        lines.contains(&format!("DELETED {}/v1 Widget deleted stale", scene.group)),
+        "{lines:?}"
+    );
+    assert_eq!(lines.last().unwrap(), &format!("SYNCED {}/v1 Widget 3", scene.group));
+    let after = metadata(&same);
+    assert_eq!(
+        (before.ino(), before.modified().unwrap()),
+        (after.ino(), after.modified().unwrap())
+    );
+
+    let aside = scene.outside.path().join("mine.json");
+    fs::rename(scene.widgets.join("mine.json"), &aside).unwrap();
+    assert!(scene.matches(&scene.root).await);
+    fs::rename(&aside, scene.widgets.join("mine.json")).unwrap();
+    let other_kind =
+        |kind: &str| format!("{kind} --dir {} --once --timeout 3s", scene.root.display());
+    assert_eq!(finish(mirror(&other_kind("widgetz")).await).await.code, Some(1));
+    assert_eq!(files_in(&scene.widgets).len(), 4, "a typo removes nothing");
+    assert_eq!(finish(mirror(&other_kind("pc")).await).await.code, Some(0));
+    assert_eq!(files_in(&scene.widgets), ["mine.json"]);
+}
+
+#[tokio::test]
+async fn every_legal_name_gets_its_own_file() {
+    let (admin, folder) = (ControlPlane::shared().await.admin(), tempfile::tempdir().unwrap());
+    admin.namespace("names").await;
+    let long = "x".repeat(252);
+    let mut names = ["a:b", "a_b", "A:b", "role", "Role", ".hidden", "...", "a b\n\\é", "-rf"]
+        .map(String::from)
+        .to_vec();
+    names.extend([format!("{long}a"), format!("{long}b")]);
+    for name in &names {
+        admin.create_named("/apis/rbac.authorization.k8s.io/v1/namespaces/names/roles", name).await;
+    }
+    let run =
+        finish(mirror(&format!("roles --dir {} --once", folder.path().display())).await).await;
+    assert_eq!(run.code, Some(0), "{run:?}");
+
+    let roles = folder.path().join("Role.v1.rbac.authorization.k8s.io/names");
+    let name_in = |file: &String| {
+        read_json(roles.join(file))["metadata"]["name"].as_str().unwrap().to_owned()
+    };
+    let mut found: Vec<_> = files_in(&roles).iter().map(name_in).collect();
+    let without_case: std::collections::BTreeSet<_> =
+        files_in(&roles).iter().map(|it| it.to_lowercase()).collect();
+    found.sort();
+    names.sort();
+    assert_eq!((without_case.len(), found), (names.len(), names));
+}
+
+#[tokio::test]
+async fn a_folder_that_is_foreign_in_use_or_too_new_is_refused() {
+    let scene = Scene::new("refused", &["a"]).await;
+    let is_refused = async |cause: &str| {
+        let run = finish(scene.mirror("--once").await).await;
+        assert!(
+            run.code == Some(1) && run.stderr.contains(cause) && run.stderr.contains("new/mirror"),
+            "{run:?}"
+        );
+    };
+    fs::create_dir_all(&scene.root).unwrap();
+    fs::write(scene.root.join(".notes"), "mine").unwrap();
+    is_refused("it is not empty, and no mirror made it").await;
+    assert_eq!(fs::read_dir(&scene.root).unwrap().count(), 1);
+    fs::remove_file(scene.root.join(".notes")).unwrap();
+
+    let mut first = Running::start(scene.mirror("").await);
+    first.reports("ready").await;
+    is_refused("in use by another mirror").await;
+    first.child.kill().await.unwrap();
+
+    let journal = fs::read_to_string(scene.root.join(JOURNAL)).unwrap();
+    for (text, cause) in [
+        (journal.replace("\"version\":1", "\"version\":2"), "it has format 2"),
+        (format!("{journal}<<<<<<< HEAD\n"), "line 3 of .keelwatch-mirror is damaged"),
+        (String::new(), "is not the journal of a mirror"),
+    ] {
+        fs::write(scene.root.join(JOURNAL), text).unwrap();
+        is_refused(cause).await;
+    }
+    assert_eq!(files_in(&scene.widgets), ["a.json"]);
+}
+
+/// Every release must open this.
+#[tokio::test]
+async fn a_folder_of_format_1_opens_even_after_a_torn_append() {
+    let scene = Scene::new("format", &["kept", "new"]).await;
+    let journal = r#"{"format":"keelwatch-mirror","version":1}
+["+","format.example.io","v1","Widget","","kept"]
+["+","format.example.io","v1","Widget","","released"]
+["+","","v1","Pod","shop","cart"]
+["-","format.example.io","v1","Widget","","released"]
+["+","format.exa"#;
+    for file in [
+        scene.widgets.join("kept.json"),
+        scene.widgets.join("released.json"),
+        scene.root.join("Pod.v1/shop/cart.json"),
+    ] {
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, "{}").unwrap();
+    }
+    fs::write(scene.root.join(JOURNAL), journal).unwrap();
+
+    for _ in 0..2 {
+        scene.once("").await;
+        assert_eq!(files_in(&scene.widgets), ["kept.json", "new.json", "released.json"]);
+        assert!(!scene.root.join("Pod.v1").exists());
+    }
+    let text = fs::read_to_string(scene.widgets.join("kept.json")).unwrap();
+    assert!(
+        text.starts_with("{\n  \"apiVersion\": \"format.example.io/v1\",\n  \"kind\"")
+            && text.ends_with("}\n"),
+        "{text}"
+    );
+}
+
+#[tokio::test]
+async fn what_is_in_the_way_is_reported_and_left_alone() {
+    let scene = Scene::new("in-the-way", &[]).await;
+    scene.once("").await;
+    let elsewhere = scene.outside.path().join("elsewhere");
+    fs::create_dir(&elsewhere).unwrap();
+    symlink(&elsewhere, &scene.widgets).unwrap();
+    scene.admin.create_widget(&scene.group, "a", json!({})).await;
+    let run = finish(scene.mirror("--once --timeout 3s").await).await;
+    assert!(run.code == Some(1) && run.stderr.contains("is not a folder; move it away"), "{run:?}");
+    assert_eq!(files_in(&elsewhere), [""; 0]);
+
+    fs::remove_file(&scene.widgets).unwrap();
+    fs::create_dir(&scene.widgets).unwrap();
+    fs::write(scene.widgets.join("a.json"), "mine").unwrap();
+    scene.admin.create_widget(&scene.group, "b", json!({})).await;
+    let mut run = Running::start(scene.mirror("").await);
+    run.reports("a.json: the mirror did not write what is there").await;
+    assert_eq!(
+        (files_in(&scene.widgets).len(), fs::read(scene.widgets.join("a.json")).unwrap()),
+        (2, b"mine".into())
+    );
+    fs::remove_file(scene.widgets.join("a.json")).unwrap();
+    eventually("the retry", async || scene.matches(&scene.root).await).await;
+}
+
+#[tokio::test]
+async fn kill_9_during_churn_leaves_whole_files_and_loses_nothing() {
+    let scene = Scene::new("killed", &[]).await;
+    let churn = async {
+        for edit in 0..600 {
+            let name = format!("w{}", edit * 7 % 40);
+            match scene.admin.status_of(&scene.path(&name)).await {
+                Some(404) => {
+                    scene
+                        .admin
+                        .create_widget(&scene.group, &name, json!({ "text": "x".repeat(50_000) }))
+                        .await
+                }
+                _ if edit % 3 == 0 => scene.admin.delete(&scene.path(&name)).await,
+                _ => drop(scene.admin.label(&scene.path(&name), "edit", &edit.to_string()).await),
+            }
+        }
+    };
+    let kills = async {
+        for round in 0..10 {
+            let mut run = Running::start(scene.mirror("").await);
+            run.reports("synced").await;
+            tokio::time::sleep(Duration::from_millis(round * round * 4)).await;
+            run.child.kill().await.unwrap();
+            for file in files_in(&scene.root) {
+                assert_eq!(read_json(scene.root.join(file))["kind"], "Widget");
+            }
+        }
+    };
+    tokio::join!(churn, kills);
+    scene.once("").await;
+    assert!(scene.matches(&scene.root).await && !files_in(&scene.root).is_empty());
+    assert_eq!(fs::read_dir(&scene.root).unwrap().count(), 2, "the journal and the kind");
+}
+
+#[tokio::test]
+async fn a_closed_pipe_does_not_cut_the_folder_short() {
+    let scene = Scene::new("piped", &["a"]).await;
+    let Running { child, stdout, stderr } = Running::start(scene.mirror("--once -o json").await);
+    drop(stdout);
+    assert_eq!(end_of(child, stderr).await.0, Some(0));
+    assert_eq!(files_in(&scene.widgets), ["a.json"]);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_full_disk_is_retried_and_loses_nothing() {
+    let scene = Scene::new("full", &["a", "b"]).await;
+    let disk = scene.outside.path();
+    let script = r#"mount -t tmpfs -o size=256k none "$0" && exec "$@""#;
+    let (mut command, inner) =
+        (isolated("unshare", "--map-root-user --mount sh -c"), scene.mirror("").await);
+    command
+        .env("PATH", "/usr/bin:/bin")
+        .args([script.as_ref(), disk.as_os_str(), KEELWATCH.as_ref()])
+        .args(inner.as_std().get_args());
+    let child = command.spawn().expect("this test needs `unshare`, from util-linux");
+    let mut run = Running::of(child);
+    run.reports("ready").await;
+    let seen_inside = |path: &Path| {
+        PathBuf::from(format!("/proc/{}/root{}", run.child.id().unwrap(), path.display()))
+    };
+    let (filler, root, a) = (
+        seen_inside(&disk.join("filler")),
+        seen_inside(&scene.root),
+        seen_inside(&scene.widgets.join("a.json")),
+    );
+
+    assert_eq!(
+        fs::write(&filler, vec![1; 1 << 20]).unwrap_err().kind(),
+        std::io::ErrorKind::StorageFull
+    );
+    let old = read_json(&a);
+    scene.admin.patch(&scene.path("a"), json!({ "spec": { "text": "x".repeat(50_000) } })).await;
+    run.reports("No space left on device").await;
+    scene.admin.create_widget(&scene.group, "c", json!({})).await;
+    scene.admin.delete(&scene.path("b")).await;
+    assert_eq!(read_json(&a), old);
+
+    fs::remove_file(filler).unwrap();
+    eventually("the folder to catch up", async || scene.matches(&root).await).await;
+}

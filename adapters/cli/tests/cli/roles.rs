@@ -1,0 +1,140 @@
+//! The commands under the roles that the manual gives, set up with kubectl as it says.
+
+use keelwatch_testbed::{Proxy, eventually, http_get, program};
+use tokio::io::AsyncWriteExt;
+
+use super::*;
+
+const SYNC_SET: &str = "
+apiVersion: syncset.gatekeeper.sh/v1alpha1
+kind: SyncSet
+metadata: {name: maps}
+spec:
+  gvks: [{group: '', version: v1, kind: ConfigMap}]
+";
+
+const CONFIG: &str = "
+apiVersion: config.gatekeeper.sh/v1alpha1
+kind: Config
+metadata: {name: config, namespace: gatekeeper-system}
+spec:
+  match: [{processes: [sync], excludedNamespaces: [kube-*]}]
+  readiness: {statsEnabled: true}
+";
+
+async fn kubectl(plane: &ControlPlane, arguments: &str, input: &str) {
+    let (mut command, cache) =
+        (isolated(program("kubectl"), arguments), tempfile::tempdir().unwrap());
+    command.env("KUBECONFIG", plane.kubeconfig(&User::admin())).env("HOME", cache.path());
+    let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
+    let output = patiently("kubectl", child.wait_with_output()).await.unwrap();
+    assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+/// Creates the roles in the manual's section on `command`.
+async fn create_documented_roles(plane: &ControlPlane, command: &str) {
+    let manual =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/permissions.md"))
+            .unwrap();
+    let (_, section) = manual.split_once(&format!("## `{command}`")).unwrap();
+    let yaml = section.split("```").nth(1).unwrap().strip_prefix("yaml").unwrap();
+    kubectl(plane, "create -f -", yaml).await;
+}
+
+async fn bind(plane: &ControlPlane, user: &User, class: &str, name: &str) {
+    let binding = format!("create {class}binding {name} --{class} {name} --user {}", user.name());
+    kubectl(plane, &format!("{binding} -n gatekeeper-system"), "").await;
+}
+
+async fn install_crds(plane: &ControlPlane) {
+    let crds = finish(isolated(KEELWATCH, "crds mirror")).await;
+    assert_eq!(crds.stdout, finish(isolated(KEELWATCH, "crds")).await.stdout);
+    kubectl(plane, "create -f -", &crds.stdout).await;
+    kubectl(plane, "wait --for condition=Established -f -", &crds.stdout).await;
+}
+
+#[tokio::test]
+async fn watch_needs_only_its_role() {
+    let plane = ControlPlane::shared().await;
+    let user = plane.new_user();
+    create_documented_roles(plane, "watch").await;
+    bind(plane, &user, "clusterrole", "keelwatch-watch").await;
+    let arguments = "configmaps deployments.apps -A --once --timeout 60s";
+    let run = finish(watch_with(&plane.kubeconfig(&user), arguments)).await;
+    assert!(run.code == Some(0) && run.stdout.contains("ConfigMap"), "{run:?}");
+}
+
+#[tokio::test]
+async fn mirror_follows_crds_and_roles_as_they_come_and_go() {
+    let plane = ControlPlane::start(&[]).await;
+    let (admin, user, folder) = (plane.admin(), plane.new_user(), tempfile::tempdir().unwrap());
+    let (maps, proxy) =
+        (admin.namespace("gatekeeper-system").await, Proxy::start(&plane, &user).await);
+    admin.create_named(&maps, "a").await;
+    create_documented_roles(&plane, "mirror").await;
+    bind(&plane, &user, "clusterrole", "keelwatch-mirror").await;
+    bind(&plane, &user, "role", "keelwatch-mirror").await;
+    let mirror = |more: &str| {
+        mirror_with(proxy.kubeconfig(), &format!("--dir {} {more}", folder.path().display()))
+    };
+    let comes_to_hold = async |names: &[&str]| {
+        let paths: Vec<_> = names
+            .iter()
+            .map(|name| format!("ConfigMap.v1/gatekeeper-system/{name}.json"))
+            .collect();
+        eventually(&format!("{names:?}"), async || files_in(folder.path()) == paths).await;
+    };
+
+    let mut run = Running::start(mirror("--listen 127.0.0.1:0"));
+    let address = run.reports("listening on ").await.replace("listening on http://", "");
+    run.reports("nothing asks for any kind yet").await;
+    install_crds(&plane).await;
+    kubectl(&plane, "apply -f -", SYNC_SET).await;
+    eventually("kube-system", async || {
+        files_in(folder.path()).iter().any(|it| it.contains("kube-system"))
+    })
+    .await;
+    kubectl(&plane, "apply -f -", CONFIG).await;
+    comes_to_hold(&["a"]).await;
+
+    // The server checks a permission only when a watch opens.
+    kubectl(&plane, "delete clusterrolebinding keelwatch-mirror", "").await;
+    eventually("the revocation to be reported", async || {
+        proxy.cut();
+        tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+        let status: Value = serde_json::from_str(&http_get(&address, "/status").await.1).unwrap();
+        let source = &status["mirror"]["sources"][0];
+        source["name"] == "SyncSet/maps"
+            && source["errors"][0]["failure"].as_str().is_some_and(|it| it.starts_with("forbidden"))
+    })
+    .await;
+    admin.create_named(&maps, "b").await;
+    assert_eq!(http_get(&address, "/readyz").await.0, 200);
+
+    // Neither this process nor the next takes what it cannot read for absent.
+    run.child.kill().await.unwrap();
+    let blind = finish(mirror("--once --timeout 3s")).await;
+    assert!(blind.code == Some(1) && blind.stderr.contains("\n  SyncSets: forbidden"), "{blind:?}");
+    comes_to_hold(&["a"]).await;
+
+    let run = Running::start(mirror(""));
+    bind(&plane, &user, "clusterrole", "keelwatch-mirror").await;
+    comes_to_hold(&["a", "b"]).await;
+    kubectl(&plane, "delete crd syncsets.syncset.gatekeeper.sh", "").await;
+    comes_to_hold(&[]).await;
+    drop(run);
+
+    kubectl(&plane, "delete rolebinding keelwatch-mirror -n gatekeeper-system", "").await;
+    let unsure = finish(mirror("cm --once --timeout 3s")).await;
+    assert!(
+        unsure.code == Some(1) && unsure.stderr.contains("until the Config can be read"),
+        "{unsure:?}"
+    );
+    assert_eq!(files_in(folder.path()), [""; 0], "the Config might exclude anything");
+    assert_eq!(
+        finish(mirror("cm --no-gatekeeper --exclude-namespace kube-* --once")).await.code,
+        Some(0)
+    );
+    comes_to_hold(&["a", "b"]).await;
+}

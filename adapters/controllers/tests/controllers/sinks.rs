@@ -1,0 +1,111 @@
+//! Sinks that stall, hang and panic, in virtual time.
+
+use std::time::Duration;
+
+use keelwatch_kube::registrar::Config;
+use keelwatch_sim::Cluster;
+use keelwatch_testbed::Admin;
+use tokio::runtime::Handle;
+use tokio::time::{sleep, timeout};
+
+use super::*;
+
+const MAPS: &str = "/api/v1/namespaces/default/configmaps";
+const SECOND: Duration = Duration::from_secs(1);
+
+async fn with_maps(count: usize) -> (Admin, Process) {
+    let client = Cluster::new(1).client();
+    let admin = Admin::new(client.clone());
+    for number in 0..count {
+        admin.create_named(MAPS, &format!("m{number}")).await;
+    }
+    (admin, Process::new(client, 1))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stalled_registrar_and_one_that_leaves_mid_replay_harm_no_other() {
+    let (admin, process) = with_maps(10).await;
+    let [(_healthy, healthy_sink), (stalled, stalled_sink)] =
+        [(); 2].map(|()| process.registrar(&[&core("ConfigMap")]));
+    sleep(SECOND).await;
+    stalled_sink.take_log();
+    let stall = stalled_sink.turnstile.lock().await;
+
+    let leaving_sink = Arc::new(Memory::default());
+    let replay = leaving_sink.turnstile.lock().await;
+    let one_by_one = Config::default().batch_size(1);
+    let leaving = started(
+        Registrar::builder(process.watches(), leaving_sink.clone()).config(one_by_one),
+        &[&core("ConfigMap")],
+    );
+    sleep(SECOND).await;
+    leaving.remove_source("a");
+    drop(replay);
+
+    for edit in 0..500 {
+        admin.label(&format!("{MAPS}/m{}", edit % 2), "edit", &edit.to_string()).await;
+        sleep(Duration::from_millis(10)).await;
+    }
+    assert_eq!(leaving_sink.take_log(), ["+ConfigMap default/m0", "-ConfigMap default/m0"]);
+    assert_eq!(healthy_sink.take_log().len(), 510);
+    let pending = stalled.status().counts[&core("ConfigMap")].pending;
+    assert_eq!((pending, process.informers.status()[0].backlog()), (2, 0), "one entry per object");
+
+    drop(stall);
+    sleep(SECOND).await;
+    assert_eq!(stalled_sink.take_log().len(), 3);
+    assert_eq!(*stalled_sink.objects.lock(), *healthy_sink.objects.lock());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sink_that_hangs_or_panics_is_tried_again() {
+    let (_, process) = with_maps(1).await;
+    let (registrar, sink) = process.registrar(&[&core("ConfigMap")]);
+    let failure = || registrar.status().sink_failure.map(|failure| failure.to_string());
+    let hang = sink.turnstile.lock().await;
+    sleep(SECOND * 61).await;
+    assert_eq!(failure().unwrap(), "timed out: no answer within 60s");
+
+    *sink.script.lock() = Some(Box::new(|_| panic!("on purpose")));
+    drop(hang);
+    sleep(SECOND * 5).await;
+    assert_eq!(failure().unwrap(), "internal error: the sink panicked");
+
+    *sink.script.lock() = None;
+    registrar.ready().await.unwrap();
+    assert_eq!((failure(), sink.take_log()), (None, vec!["+ConfigMap default/m0".into()]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn shutdown_finishes_the_batch_under_way_and_begins_no_other() {
+    let (_, process) = with_maps(2).await;
+    let (sink, one_by_one) = (Arc::new(Memory::default()), Config::default().batch_size(1));
+    let stall = sink.turnstile.lock().await;
+    let registrar = started(
+        Registrar::builder(process.watches(), sink.clone()).config(one_by_one),
+        &[&core("ConfigMap")],
+    );
+    sleep(SECOND).await;
+
+    assert!(timeout(SECOND, registrar.shutdown()).await.is_err());
+    drop(stall);
+    registrar.shutdown().await;
+    sleep(SECOND).await;
+    assert_eq!((sink.names().len(), process.informers.status().len()), (1, 0));
+    assert!(registrar.ready().await.is_err());
+}
+
+#[tokio::test(start_paused = true)]
+async fn dropping_the_last_handle_ends_every_task() {
+    let (_, process) = with_maps(1).await;
+    sleep(SECOND).await;
+    let tasks = || Handle::current().metrics().num_alive_tasks();
+    let baseline = tasks();
+    let (registrar, sink) = process.registrar(&[&core("ConfigMap"), &widgets("absent.example.io")]);
+    registrar.ready().await.unwrap();
+    assert!(tasks() > baseline);
+
+    drop(registrar);
+    sleep(SECOND).await;
+    assert_eq!((tasks(), sink.names().len()), (baseline, 1));
+}
