@@ -20,6 +20,11 @@ impl Admin {
         Self(client)
     }
 
+    /// The client that it uses.
+    pub fn client(&self) -> Client {
+        self.0.clone()
+    }
+
     /// Makes a request that may fail. A `PATCH` is a merge patch.
     pub async fn request(&self, method: Method, path: &str, body: &Value) -> kube::Result<Value> {
         let media = if method == Method::PATCH {

@@ -39,15 +39,14 @@ pub fn run(seed: u64, ops: &[Op]) -> Vec<Output> {
     let mut world = World { set: WatchSet::new(Config::default(), seed), state: State::default() };
     for kind in kinds(seed as u8) {
         world.state.store.insert(kind.clone(), None);
+        world.state.protected.insert(kind.clone());
         world.set.inherit(Instant::ORIGIN, kind);
     }
     ops.iter().for_each(|&op| world.apply(op));
 
-    world
-        .state
-        .sources
-        .iter()
-        .for_each(|(name, kinds)| world.set.set_source(world.state.now, name, kinds));
+    for (number, (_, wanted)) in (0..).zip(Vec::from_iter(world.state.sources.iter())) {
+        world.set_source(number, wanted);
+    }
     world.apply(Op::Start);
     world.succeed_until_idle();
     let State { sources, machinery, store, published, trace, .. } = world.state;
@@ -69,6 +68,11 @@ struct State {
     sources: Sources,
     machinery: Machinery,
     published: Kinds,
+    /// The sources that are awaited, or have been rejected without a meaning.
+    unknown: BTreeSet<&'static str>,
+    started: bool,
+    /// The kinds of an earlier run that an unknown source may still want.
+    protected: Kinds,
     /// The watch that filled each kind, unless an earlier run did.
     store: BTreeMap<Gvk, Option<Watch>>,
     /// A watch lists only once.
@@ -83,13 +87,27 @@ impl World {
         let was_ready = self.set.is_ready();
         let Self { set, state } = self;
         match op {
-            Op::SetSource(number, mask) => {
-                state.sources.set(number, kinds(mask));
-                set.set_source(state.now, source(number), kinds(mask));
+            Op::SetSource(number, mask) => self.set_source(number, kinds(mask)),
+            Op::Doubt(number, true) => {
+                state.unknown.insert(source(number));
+                set.await_source(state.now, source(number), "unread");
             }
-            Op::Doubt(number, true) => set.await_source(state.now, source(number), "unread"),
-            Op::Doubt(number, false) => set.reject_source(state.now, source(number), "malformed"),
-            Op::Start => set.start(state.now),
+            Op::Doubt(number, false) => {
+                let has_meaning = state
+                    .sources
+                    .iter()
+                    .any(|(name, kinds)| name == source(number) && !kinds.is_empty());
+                _ = if has_meaning {
+                    state.unknown.remove(source(number))
+                } else {
+                    state.unknown.insert(source(number))
+                };
+                set.reject_source(state.now, source(number), "malformed");
+            }
+            Op::Start => {
+                state.started = true;
+                set.start(state.now);
+            }
             Op::Poll => _ = self.poll(),
             Op::Replace(which, how) => {
                 if let Some((ticket, result)) = state.machinery.answer(which, how) {
@@ -116,9 +134,20 @@ impl World {
                 self.wait_until(self.state.now + Duration::from_millis(500) * halves.into())
             }
         }
+        if self.state.started && self.state.unknown.is_empty() {
+            self.state.protected.clear();
+        }
         self.set.check_invariants().unwrap();
         assert_eq!(*self.set.wanted(), self.state.sources.wanted());
         assert!(self.set.is_ready() || !was_ready, "readiness reverted");
+    }
+
+    fn set_source(&mut self, number: u8, kinds: Kinds) {
+        let Self { set, state } = self;
+        state.unknown.remove(source(number));
+        state.protected = &state.protected - &kinds;
+        state.sources.set(number, kinds.clone());
+        set.set_source(state.now, source(number), kinds);
     }
 
     fn poll(&mut self) -> bool {
@@ -139,6 +168,7 @@ impl World {
             }
             Output::Purge { ticket, kind, .. } => {
                 assert!(!wanted.contains(kind), "a wanted kind is purged");
+                assert!(!state.protected.contains(kind), "a kind is purged on a partial view");
                 state.purges.push((*ticket, kind.clone()));
             }
             Output::Cancel(ticket) => {

@@ -140,6 +140,12 @@ impl<K: Clone + Eq + Hash> Queue<K> {
         Status { queued, running, scheduled, ..self.counts }
     }
 
+    /// Drops what is waiting for `key`, and its failures. A run under way is left to finish.
+    pub(crate) fn forget(&mut self, key: &K) {
+        self.cancel_timer(key);
+        self.update(key, |entry| (entry.due, entry.failures) = (None, 0));
+    }
+
     /// Changes one entry, then derives its place in the lanes from what it has become.
     fn update<T>(&mut self, key: &K, change: impl FnOnce(&mut Entry) -> T) -> T {
         let slot = self.entries.get_index_of(key);

@@ -16,11 +16,17 @@ pub(super) struct Entry<O> {
     pub(super) pending: bool,
     /// It became pending before its kind's first list ended, and has not been written since.
     pub(super) awaited: bool,
+    /// Its last write began after all that the first list said of it.
+    pub(super) write_covers_list: bool,
+    /// How many batches the sink had answered when one with this object first failed as a whole.
+    pub(super) suspect_since: Option<u32>,
 }
 
 impl<O> Default for Entry<O> {
     fn default() -> Self {
-        Self { cluster: None, stored: None, unsure: false, pending: false, awaited: false }
+        let (cluster, stored, suspect_since) = (None, None, None);
+        let (unsure, pending, awaited, write_covers_list) = Default::default();
+        Self { cluster, stored, unsure, pending, awaited, write_covers_list, suspect_since }
     }
 }
 

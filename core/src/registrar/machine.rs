@@ -7,7 +7,7 @@ use super::entry::Entry;
 use super::exclusions::Exclusions;
 use super::shelf::{Phase, Shelf};
 use super::sink::Link;
-use super::{Config, Counts, Input, NamespacePattern, Output, Removal, Status};
+use super::{Config, Counts, Input, NamespacePattern, Output, Removal, Status, Write};
 use crate::machine::ensure;
 use crate::queue::{self, Priority, Queue};
 use crate::random::Random;
@@ -150,8 +150,10 @@ impl<O: Object> Registrar<O> {
                 let subject = || Subject::Object(kind.clone(), key.clone());
                 self.set.waive(kind, || Remark::new(subject(), reason));
             }
-            if effect.wake {
+            if effect.is_pending {
                 self.queue.add(self.now, (kind.clone(), key), priority);
+            } else if effect.was_pending {
+                self.queue.forget(&(kind.clone(), key));
             }
         }
         self.settle(kind);
@@ -200,6 +202,10 @@ impl<O: Object> Registrar<O> {
         });
     }
 
+    pub(super) fn is_pending(&self, kind: &Gvk, key: &Key) -> bool {
+        self.shelves.get(kind).and_then(|shelf| shelf.get(key)).is_some_and(|entry| entry.pending)
+    }
+
     pub(super) fn shelf(&mut self, kind: &Gvk) -> &mut Shelf<O> {
         self.shelves.entry(kind.clone()).or_insert_with(|| Shelf::new(kind.clone()))
     }
@@ -244,6 +250,7 @@ impl<O: Object> Machine for Registrar<O> {
                 self.set.handle(now, watch_set::Input::Replaced(ticket, result));
             }
             Input::Event(watch, event) => self.hear(watch, event),
+            Input::Announced(ticket, result) => self.take_acknowledgement(ticket, result),
             Input::Written(ticket, result) => self.written(ticket, result),
         }
     }
@@ -278,6 +285,14 @@ impl<O: Object> Machine for Registrar<O> {
                 "syncs are listed",
             )?;
         }
+        let is_pending = |write: &&Write<O>| self.is_pending(&write.kind, &write.key);
+        let pending: usize = self.shelves.values().map(|shelf| shelf.counts().pending).sum();
+        let (queue, writing) =
+            (self.queue.status(), self.sink.writing().filter(is_pending).count());
+        ensure(
+            pending == queue.queued + queue.scheduled + writing,
+            "exactly the pending objects are queued",
+        )?;
         ensure(self.touched.iter().all(|kind| self.shelves.contains_key(kind)), "no kind lingers")?;
         ensure(&self.purging == self.set.pending_purge(), "every purge that is owed is under way")
     }

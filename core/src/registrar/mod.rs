@@ -36,7 +36,7 @@
 //!             written.extend(writes.iter().map(|write| write.key().to_string()));
 //!             registrar.handle(now, Input::Written(ticket, Ok(())));
 //!         }
-//!         Output::Announce { ticket, .. } => registrar.handle(now, Input::Written(ticket, Ok(()))),
+//!         Output::Announce { ticket, .. } => registrar.handle(now, Input::Announced(ticket, Ok(()))),
 //!         _ => {}
 //!     }
 //! }
@@ -54,6 +54,7 @@ mod protocol;
 mod shelf;
 mod sink;
 mod status;
+mod writes;
 
 pub use config::Config;
 pub use exclusions::{InvalidPattern, NamespacePattern};

@@ -111,8 +111,10 @@ pub enum Input<O> {
     Replaced(Ticket, Result<(), Errors<Gvk>>),
     /// A watch said something. It is dropped if the watch is dangling or gone.
     Event(Watch, Event<O>),
-    /// The answer to [`Output::Write`] or [`Output::Announce`]. A write is named by its position.
+    /// The answer to [`Output::Write`]. A write is named by its position.
     Written(Ticket, Result<(), Errors<usize>>),
+    /// The answer to [`Output::Announce`].
+    Announced(Ticket, Result<(), Failure>),
 }
 
 /// Something that a [`Registrar`](super::Registrar) wants done or known.
@@ -141,10 +143,10 @@ pub enum Output<O> {
         /// The batch.
         writes: Vec<Write<O>>,
     },
-    /// Tell the sink that it has been given the first list of a watch. This is never repeated.
+    /// Tell the sink that it has been given the first list of a watch.
     #[non_exhaustive]
     Announce {
-        /// To put on [`Input::Written`].
+        /// To put on [`Input::Announced`].
         ticket: Ticket,
         /// What was listed.
         kind: Gvk,

@@ -63,10 +63,9 @@ impl Tally {
 }
 
 /// What a change to an entry means for others.
-#[derive(Default)]
 pub(super) struct Effect {
-    /// The queue must look at it: to write it, or to forget its retry.
-    pub(super) wake: bool,
+    pub(super) was_pending: bool,
+    pub(super) is_pending: bool,
     /// It was awaited, and will now not be written.
     pub(super) waived: Option<Removal>,
 }
@@ -125,7 +124,7 @@ impl<O: Object> Shelf<O> {
     ) -> Effect {
         let ban = self.ban(key, exclusions);
         let entry = self.entries.entry(key.clone()).or_default();
-        let was_rejected = self.rejected.contains_key(key);
+        let (was_pending, was_rejected) = (entry.pending, self.rejected.contains_key(key));
         self.tally.count(entry, was_rejected, -1);
         change(entry);
 
@@ -133,28 +132,49 @@ impl<O: Object> Shelf<O> {
         let gone = entry.cluster.as_ref().and_then(|known| known.as_ref().err().copied());
         let waived = ban.or(gone).filter(|_| entry.awaited && !entry.pending);
         entry.awaited = entry.pending && (entry.awaited || self.phase == Phase::Listing);
+        entry.write_covers_list &= self.phase != Phase::Listing;
         if !entry.pending {
+            entry.suspect_since = None;
             self.rejected.remove(key);
         }
         self.tally.count(entry, was_rejected && entry.pending, 1);
 
-        let wake = entry.pending || was_rejected;
+        let is_pending = entry.pending;
         if entry.is_idle() {
             self.entries.remove(key);
         }
-        Effect { wake, waived }
+        Effect { was_pending, is_pending, waived }
     }
 
     /// Notes that a write of a pending object has begun, which leaves it pending.
-    pub(super) fn mark_unsure(&mut self, key: &Key) {
-        self.entries.get_mut(key).into_iter().for_each(|entry| entry.unsure = true);
+    pub(super) fn begin_write(&mut self, key: &Key) {
+        if let Some(entry) = self.entries.get_mut(key) {
+            (entry.unsure, entry.write_covers_list) = (true, true);
+        }
+    }
+
+    /// Notes that a batch with `key` failed as a whole, when the sink had answered that many. Says
+    /// whether the sink has taken others since it first failed at this one.
+    pub(super) fn suspect(&mut self, key: &Key, answered: u32) -> bool {
+        let entry = self.entries.get_mut(key).filter(|entry| entry.pending);
+        entry.is_some_and(|entry| *entry.suspect_since.get_or_insert(answered) != answered)
+    }
+
+    /// The pending keys that are not rejected, beginning after `last` and ending with it.
+    pub(super) fn pending_after(&self, last: &Key) -> Vec<Key> {
+        let mut keys = self.keys(|entry| entry.pending);
+        keys.retain(|key| !self.rejected.contains_key(key));
+        let first = keys.partition_point(|key| key <= last);
+        keys.rotate_left(first);
+        keys
     }
 
     /// Notes that the sink has done a write, and stored `object` if there is one.
     pub(super) fn confirm(&mut self, key: &Key, exclusions: &Exclusions, object: Option<O>) {
         self.set_rejection(key, None);
         self.update(key, exclusions, |entry| {
-            (entry.stored, entry.unsure, entry.awaited) = (object, false, false);
+            (entry.stored, entry.unsure, entry.suspect_since) = (object, false, None);
+            entry.awaited &= !entry.write_covers_list;
         });
     }
 

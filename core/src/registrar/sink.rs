@@ -3,12 +3,13 @@
 use alloc::vec::Vec;
 
 use super::shelf::Phase;
-use super::{Held, Output, Registrar, Write};
+use super::writes::Batch;
+use super::{Held, Input, Output, Registrar, Write};
 use crate::attempts::Attempts;
-use crate::queue::{self, Outcome, Priority};
+use crate::queue::Priority;
 use crate::time::earliest;
 use crate::watch_set::{self, Progress, Remark, Subject};
-use crate::{Errors, Failure, Gvk, Instant, Key, Machine, Object, Ticket};
+use crate::{Errors, Failure, Gvk, Instant, Machine, Object, Ticket};
 
 #[derive(Debug)]
 pub(super) struct Link<O> {
@@ -16,7 +17,10 @@ pub(super) struct Link<O> {
     stage: Stage,
     request: Option<Request<O>>,
     /// Shrinks while whole batches fail, in case one object or their size is the cause.
-    batch_size: usize,
+    pub(super) batch_size: usize,
+    /// How many batches it has answered with anything but a general failure. This wraps.
+    pub(super) batches_answered: u32,
+    last_announced: Option<Gvk>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -36,14 +40,21 @@ struct Request<O> {
 #[derive(Debug)]
 enum Task<O> {
     Inventory,
-    /// Each with the queue's ticket.
-    Write(Vec<(Ticket, Write<O>)>),
+    Write(Batch<O>),
     Announce(Gvk),
 }
 
 impl<O> Link<O> {
     pub(super) fn new(batch_size: usize) -> Self {
-        Self { attempts: Attempts::default(), stage: Stage::Unstarted, request: None, batch_size }
+        let (attempts, request, batches_answered, last_announced) = Default::default();
+        Self {
+            attempts,
+            stage: Stage::Unstarted,
+            request,
+            batch_size,
+            batches_answered,
+            last_announced,
+        }
     }
 
     pub(super) fn start(&mut self) {
@@ -70,12 +81,17 @@ impl<O> Link<O> {
         });
     }
 
-    /// The task that `ticket` is the answer to, if it is the inventory or not as `inventory` says.
-    fn answered(&mut self, ticket: Ticket, inventory: bool) -> Option<Task<O>> {
-        let fits = |it: &mut Request<O>| {
-            it.ticket == ticket && matches!(it.task, Task::Inventory) == inventory
+    pub(super) fn writing(&self) -> impl Iterator<Item = &Write<O>> {
+        let batch = match self.request.as_ref().map(|request| &request.task) {
+            Some(Task::Write(batch)) => &batch[..],
+            _ => &[],
         };
-        let request = self.request.take_if(fits)?;
+        batch.iter().map(|(_, write)| write)
+    }
+
+    /// The task that `ticket` is the answer to, if the answer `fits` it.
+    fn answered(&mut self, ticket: Ticket, fits: fn(&Task<O>) -> bool) -> Option<Task<O>> {
+        let request = self.request.take_if(|it| it.ticket == ticket && fits(&it.task))?;
         self.attempts.in_flight = false;
         Some(request.task)
     }
@@ -89,25 +105,19 @@ impl<O: Object> Registrar<O> {
         if self.sink.stage == Stage::TakingInventory {
             return Some(Output::Inventory(self.issue(Task::Inventory)));
         }
-        if let Some(kind) = self.announceable.pop_first() {
-            let shelf = self.shelf(&kind);
-            shelf.phase = Phase::Announcing;
-            let objects = shelf.stored();
-            let ticket = self.issue(Task::Announce(kind.clone()));
-            return Some(Output::Announce { ticket, kind, objects });
-        }
-        let batch = self.next_batch();
-        if batch.is_empty() {
+        let output = match self.sink.attempts.failure {
+            None => self.poll_announcement().or_else(|| self.poll_batch()),
+            Some(_) => self.poll_batch().or_else(|| self.poll_announcement()),
+        };
+        if output.is_none() {
             // What failed is no longer asked of it.
             self.sink.attempts.reset();
-            return None;
         }
-        let writes = batch.iter().map(|(_, write)| write.clone()).collect();
-        Some(Output::Write { ticket: self.issue(Task::Write(batch)), writes })
+        output
     }
 
     pub(super) fn take_inventory(&mut self, ticket: Ticket, held: Result<Vec<Held>, Failure>) {
-        if self.sink.answered(ticket, true).is_none() {
+        if self.sink.answered(ticket, |task| matches!(task, Task::Inventory)).is_none() {
             return;
         }
         let held = match held {
@@ -125,45 +135,38 @@ impl<O: Object> Registrar<O> {
     }
 
     pub(super) fn written(&mut self, ticket: Ticket, result: Result<(), Errors<usize>>) {
-        match (self.sink.answered(ticket, false), result) {
-            (Some(Task::Announce(kind)), _) => self.announced(&kind),
+        match (self.sink.answered(ticket, |task| matches!(task, Task::Write(_))), result) {
             (Some(Task::Write(batch)), Err(Errors::General(failure))) => {
-                self.sink.batch_size = (batch.len() / 2).max(1);
-                for (run, Write { kind, key, .. }) in batch {
-                    self.queue.add(self.now, (kind, key), Priority::Background);
-                    self.finish(run, Outcome::Done);
-                }
-                self.back_off(failure);
+                self.batch_failed(batch, failure)
             }
-            (Some(Task::Write(batch)), result) => {
-                self.sink.attempts.reset();
-                self.sink.batch_size =
-                    self.sink.batch_size.saturating_mul(2).min(self.config.batch_size);
-                let failure_of = Errors::look_up(result);
-                for (position, (run, Write { kind, key, goal, .. })) in
-                    batch.into_iter().enumerate()
-                {
-                    let outcome =
-                        self.record(&kind, key, failure_of(&position).map_or(Ok(goal.ok()), Err));
-                    self.finish(run, outcome);
-                    self.settle(&kind);
-                }
-            }
-            (Some(Task::Inventory) | None, _) => {}
+            (Some(Task::Write(batch)), result) => self.batch_answered(batch, result),
+            _ => {}
+        }
+    }
+
+    pub(super) fn take_acknowledgement(&mut self, ticket: Ticket, result: Result<(), Failure>) {
+        if let Some(Task::Announce(kind)) =
+            self.sink.answered(ticket, |task| matches!(task, Task::Announce(_)))
+        {
+            self.announced(&kind, result);
         }
     }
 
     pub(super) fn handle_sink_timeout(&mut self) {
         self.sink.attempts.wake(self.now);
         let overdue = |it: &&Request<O>| it.deadline.is_some_and(|deadline| deadline <= self.now);
-        if let Some(&Request { ticket, .. }) = self.sink.request.as_ref().filter(overdue) {
-            self.outputs.push_back(Output::Cancel(ticket));
-            let failure = Failure::unanswered(self.config.sink_timeout.unwrap_or_default());
-            match self.sink.stage {
-                Stage::Writing => self.written(ticket, Err(failure.into())),
-                _ => self.take_inventory(ticket, Err(failure)),
-            }
-        }
+        let Some(&Request { ticket, ref task, .. }) = self.sink.request.as_ref().filter(overdue)
+        else {
+            return;
+        };
+        let failure = Failure::unanswered(self.config.sink_timeout.unwrap_or_default());
+        let answer = match task {
+            Task::Inventory => Input::Inventory(ticket, Err(failure)),
+            Task::Write(_) => Input::Written(ticket, Err(failure.into())),
+            Task::Announce(_) => Input::Announced(ticket, Err(failure)),
+        };
+        self.outputs.push_back(Output::Cancel(ticket));
+        self.handle(self.now, answer);
     }
 
     fn issue(&mut self, task: Task<O>) -> Ticket {
@@ -174,63 +177,39 @@ impl<O: Object> Registrar<O> {
         ticket
     }
 
-    /// Each write is derived now, so a key that was queued for a reason that has passed gets none.
-    fn next_batch(&mut self) -> Vec<(Ticket, Write<O>)> {
-        let mut batch = Vec::new();
-        while batch.len() < self.sink.batch_size
-            && let Some(queue::Output::Run { ticket, key: (kind, key), .. }) =
-                self.queue.poll_output()
-        {
-            match self.begin_write(kind, key) {
-                Some(write) => batch.push((ticket, write)),
-                None => self.finish(ticket, Outcome::Done),
+    /// Kinds take turns, so that one whose announcement fails holds up no other.
+    fn poll_announcement(&mut self) -> Option<Output<O>> {
+        let is_later = |kind: &&Gvk| Some(*kind) > self.sink.last_announced.as_ref();
+        let kind = self.announceable.iter().find(is_later).or(self.announceable.first())?.clone();
+        self.announceable.remove(&kind);
+        self.sink.last_announced = Some(kind.clone());
+        let shelf = self.shelf(&kind);
+        shelf.phase = Phase::Announcing;
+        let objects = shelf.stored();
+        Some(Output::Announce { ticket: self.issue(Task::Announce(kind.clone())), kind, objects })
+    }
+
+    fn poll_batch(&mut self) -> Option<Output<O>> {
+        let batch = Some(self.next_batch()).filter(|batch| !batch.is_empty())?;
+        let writes = batch.iter().map(|(_, write)| write.clone()).collect();
+        Some(Output::Write { ticket: self.issue(Task::Write(batch)), writes })
+    }
+
+    fn announced(&mut self, kind: &Gvk, result: Result<(), Failure>) {
+        if let Some(shelf) = self.shelves.get_mut(kind).filter(|it| it.phase == Phase::Announcing) {
+            shelf.phase = if result.is_ok() { Phase::Live } else { Phase::Listed };
+            if let Some(watch) = shelf.watch.clone().filter(|_| result.is_ok()) {
+                self.set.handle(self.now, watch_set::Input::Progress(watch, Progress::Synced));
             }
+            self.settle(kind);
         }
-        batch
-    }
-
-    fn begin_write(&mut self, kind: Gvk, key: Key) -> Option<Write<O>> {
-        let shelf = self.shelves.get_mut(&kind)?;
-        let entry = shelf.get(&key)?;
-        let goal = entry.goal(shelf.ban(&key, &self.exclusions))?.cloned();
-        let previous = entry.stored.clone();
-        shelf.mark_unsure(&key);
-        Some(Write { kind, key, goal, previous })
-    }
-
-    /// Takes in the sink's answer about one object: what it now has, or why it refused.
-    fn record(&mut self, kind: &Gvk, key: Key, answer: Result<Option<O>, Failure>) -> Outcome {
-        let shelf = self.shelves.get_mut(kind).expect("an object being written keeps its shelf");
-        let failure = match answer {
-            Ok(stored) => {
-                shelf.confirm(&key, &self.exclusions, stored);
-                return Outcome::Done;
-            }
-            Err(failure) => failure,
-        };
-        let (is_new, waived) = shelf.reject(&key, failure.clone());
-        let remark = Remark::new(Subject::Object(kind.clone(), key), failure);
-        if waived {
-            self.set.waive(kind, || remark.clone());
-        }
-        self.outputs.extend(is_new.then_some(Output::Trouble(remark)));
-        Outcome::Failed
-    }
-
-    fn announced(&mut self, kind: &Gvk) {
-        if let Some(shelf) = self.shelves.get_mut(kind).filter(|it| it.phase == Phase::Announcing)
-            && let Some(watch) = shelf.watch.clone()
-        {
-            shelf.phase = Phase::Live;
-            self.set.handle(self.now, watch_set::Input::Progress(watch, Progress::Synced));
+        match result {
+            Ok(()) => self.sink.attempts.reset(),
+            Err(failure) => self.back_off(failure),
         }
     }
 
-    fn finish(&mut self, run: Ticket, outcome: Outcome) {
-        self.queue.handle(self.now, queue::Input::Finished(run, outcome));
-    }
-
-    fn back_off(&mut self, failure: Failure) {
+    pub(super) fn back_off(&mut self, failure: Failure) {
         let remark = Remark::new(Subject::Sink, &failure);
         if self.sink.attempts.fail(self.now, failure, &self.config.sink_backoff, &mut self.random) {
             self.outputs.push_back(Output::Trouble(remark));

@@ -35,6 +35,7 @@ struct Rig {
     inventory: Vec<Held>,
     watches: BTreeMap<String, Watch>,
     stops_fail: bool,
+    refused_announcement: Option<Gvk>,
     batch: Option<(Ticket, Vec<Write<Thing>>)>,
     /// The kinds that were announced or counted.
     announced: Vec<String>,
@@ -49,12 +50,22 @@ impl Rig {
     ) -> Self {
         let inventory =
             inventory.iter().map(|(of, key)| Held::new(kind(of), thing(key, 0).key)).collect();
-        let (now, watches, stops_fail, batch, announced, counted) = Default::default();
+        let (now, watches, stops_fail, refused_announcement, batch, announced, counted) =
+            Default::default();
         let mut registrar = Registrar::new(config, 1);
         registrar.set_source(now, "a", wanted);
         registrar.start(now);
-        let mut rig =
-            Self { registrar, now, inventory, watches, stops_fail, batch, announced, counted };
+        let mut rig = Self {
+            registrar,
+            now,
+            inventory,
+            watches,
+            stops_fail,
+            refused_announcement,
+            batch,
+            announced,
+            counted,
+        };
         rig.next_batch();
         rig
     }
@@ -101,7 +112,11 @@ impl Rig {
                 }
                 Output::Announce { ticket, kind, objects, .. } => {
                     self.announced.push(format!("{} {objects}", kind.kind()));
-                    Input::Written(ticket, Ok(()))
+                    let refused = self.refused_announcement == Some(kind);
+                    Input::Announced(
+                        ticket,
+                        if refused { Err(failure(FailureKind::Storage)) } else { Ok(()) },
+                    )
                 }
                 Output::Write { ticket, writes, .. } => {
                     self.batch = Some((ticket, writes));
@@ -140,6 +155,20 @@ impl Rig {
             written.extend(batch);
         }
         written
+    }
+
+    /// Takes that many steps, failing as a whole each batch that has `words`.
+    fn fail_batches_with(&mut self, words: &str, steps: usize) {
+        for _ in 0..steps {
+            match self.next_batch() {
+                batch if batch.is_empty() => _ = self.wait(),
+                batch if batch.concat().contains(words) => {
+                    self.answer(Err(failure(FailureKind::Storage).into()))
+                }
+                _ => self.answer(Ok(())),
+            }
+        }
+        self.next_batch();
     }
 
     fn wait(&mut self) -> Duration {
@@ -329,24 +358,73 @@ fn a_rejected_object_is_retried_alone_and_waived_after_three_attempts() {
 }
 
 #[test]
-fn an_object_that_fails_whole_batches_is_left_behind() {
+fn an_object_that_fails_whole_batches_comes_to_count_as_rejected() {
     let mut rig = Rig::wanting("K");
     rig.list("K", &["a", "b", "poison", "d", "e", "f"]);
-    for _ in 0..20 {
-        if rig.next_batch().iter().any(|write| write.contains("poison")) {
-            rig.answer(Err(failure(FailureKind::Storage).into()));
-            assert_eq!(rig.next_batch(), NOTHING, "the sink is left alone for a while");
-            rig.wait();
-        } else {
-            rig.answer(Ok(()));
-        }
-    }
+    rig.next_batch();
+    rig.answer(Err(failure(FailureKind::Storage).into()));
+    assert_eq!(rig.next_batch(), NOTHING, "the sink is left alone for a while");
+    assert_eq!(texts(&rig.registrar.status().watch_set.awaited)[1], "sink: storage failed: no");
+
+    rig.fail_batches_with("poison", 20);
     let status = rig.registrar.status();
-    assert_eq!(status.counts[&kind("K")].active, 5);
+    assert_eq!((status.counts[&kind("K")].active, status.watch_set.ready), (5, true));
     assert_eq!(
-        texts(&status.watch_set.awaited),
-        ["K.v1 poison: not written yet", "sink: storage failed: no"]
+        (texts(&status.errors), status.sink_failure),
+        (vec!["K.v1 poison: storage failed: no".into()], None)
     );
+}
+
+#[test]
+fn a_kind_that_fails_whole_batches_goes_behind_the_others() {
+    let mut rig = Rig::new(Config::default().batch_size(4), kinds("KL"), &[]);
+    for kind in ["K", "L"] {
+        (0..100).for_each(|number| rig.put(kind, &number.to_string(), 1));
+    }
+    rig.fail_batches_with("+K", 40);
+    assert_eq!(rig.registrar.status().counts[&kind("L")].active, 100);
+}
+
+#[test]
+fn objects_that_come_and_go_while_the_sink_is_stalled_leave_no_trace() {
+    let mut rig = Rig::wanting("K");
+    rig.list("K", &["first"]);
+    rig.next_batch();
+    for number in 0..100 {
+        rig.put("K", &number.to_string(), 1);
+        rig.delete("K", &number.to_string());
+    }
+    assert!(!format!("{:?}", rig.registrar).contains("\"99\""));
+}
+
+#[test]
+fn a_list_is_not_announced_on_the_strength_of_writes_that_came_before_it() {
+    let mut rig = Rig::wanting("K");
+    rig.list("K", &["a", "b"]);
+    rig.drain();
+    rig.want("");
+    assert_eq!(rig.next_batch(), ["-K a Unwanted", "-K b Unwanted"]);
+    rig.want("K");
+    rig.next_batch();
+    rig.list("K", &["a", "b"]);
+
+    assert_eq!(rig.drain()[2..], ["+K a@1", "+K b@1"]);
+    assert_eq!(rig.announced, ["K 2", "K 2"]);
+}
+
+#[test]
+fn an_announcement_that_fails_is_repeated_and_holds_up_only_readiness() {
+    let mut rig = Rig::wanting("KL");
+    rig.refused_announcement = Some(kind("K"));
+    rig.list("K", &[]);
+    rig.list("L", &["a"]);
+    rig.fail_batches_with("nothing", 5);
+    assert!(rig.announced.contains(&"L 1".into()) && !rig.is_ready(), "{:?}", rig.announced);
+
+    rig.refused_announcement = None;
+    rig.wait();
+    rig.drain();
+    assert!(rig.is_ready());
 }
 
 #[test]

@@ -50,8 +50,9 @@ impl Sink for Outputs {
         }
     }
 
-    async fn synced(&self, kind: &Gvk, objects: usize) {
+    async fn synced(&self, kind: &Gvk, objects: usize) -> Result<(), Failure> {
         self.print(Line::Synced(kind.clone(), objects)).await;
+        Ok(())
     }
 }
 

@@ -241,6 +241,23 @@ async fn a_forbidden_kind_holds_up_no_other_and_no_edit() {
 }
 
 #[tokio::test]
+async fn a_forbidden_kind_is_waived_once_its_definition_is_gone() {
+    let (plane, group) = (ControlPlane::shared().await, "forbidden-and-gone.example.io");
+    let kind = stock(&plane.admin(), group, &[]).await;
+    let process = Process::new(plane.client(&plane.new_user()), 1);
+    let (registrar, _) = process.registrar(&[&kind]);
+    eventually("the error", async || errors(&registrar) == [format!("a: {kind}: Forbidden")]).await;
+
+    // The server goes on answering 403, so only discovery can tell.
+    plane.admin().undefine_widgets(group).await;
+    eventually("the waiver", async || {
+        process.discovery.refresh();
+        registrar.status().watch_set.ready
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_dangling_watch_stays_open_unheard_until_its_stop_succeeds() {
     let ((admin, process), group) = (as_admin().await, "dangling.example.io");
     let (kind, dice, sink) =

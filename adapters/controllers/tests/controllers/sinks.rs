@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use keelwatch_kube::ObjectConfig;
 use keelwatch_kube::registrar::Config;
 use keelwatch_sim::Cluster;
 use keelwatch_testbed::Admin;
+use serde_json::json;
 use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
 
@@ -108,4 +110,32 @@ async fn dropping_the_last_handle_ends_every_task() {
     drop(registrar);
     sleep(SECOND).await;
     assert_eq!((tasks(), sink.names().len()), (baseline, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_is_held_of_an_unreadable_object_stays_until_it_is_readable_or_gone() {
+    let (admin, process) = with_maps(2).await;
+    let (first, sink) = process.registrar(&[&core("ConfigMap")]);
+    first.ready().await.unwrap();
+    first.shutdown().await;
+    for name in ["m0", "m1"] {
+        admin
+            .patch(&format!("{MAPS}/{name}"), json!({ "data": { "text": "x".repeat(5000) } }))
+            .await;
+    }
+    sink.take_log();
+
+    let limit = ObjectConfig::default().max_object_bytes(2000);
+    let informers = Informers::builder(admin.client()).object_config(limit).build();
+    informers.start();
+    let watches = InformerWatches::new(&informers, &process.discovery);
+    let second = started(Registrar::builder(watches, sink.clone()), &[&core("ConfigMap")]);
+    second.caught_up().await.unwrap();
+    assert_eq!((sink.take_log().len(), second.status().errors.len()), (0, 2));
+
+    admin.patch(&format!("{MAPS}/m0"), json!({ "data": null })).await;
+    admin.delete(&format!("{MAPS}/m1")).await;
+    sleep(SECOND * 31).await;
+    assert_eq!(sink.take_log(), ["+ConfigMap default/m0", "-ConfigMap default/m1"]);
+    assert_eq!(second.status().errors, []);
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ConfigMap;
 use keelwatch_kube::finalizer::{self, Event, finalizer};
 use keelwatch_kube::{
-    Action, Controller, Index, Informer, Informers, NotReady, ReadError, Stopped,
+    Action, Controller, Index, Informer, Informers, NotReady, ReadError, Stopped, Transform,
 };
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use kube::runtime::events::{self, EventType, Recorder};
@@ -64,8 +64,10 @@ pub(crate) fn controller(
     client: Client,
     informers: &Informers,
 ) -> Result<(Controller<Site>, Arc<Context>), Stopped> {
-    let sites = informers.typed::<Site>();
-    let maps = informers.select::<ConfigMap>().labels(MANAGED).informer();
+    // Nothing here reads `managedFields`, which is most of what there would be to decode.
+    let lean = Transform::drop_managed_fields;
+    let sites = informers.select::<Site>().transform(lean()).informer();
+    let maps = informers.select::<ConfigMap>().labels(MANAGED).transform(lean()).informer();
     let maps_by_owner =
         maps.index_metadata("owner", |map| map.owners().first().map(|it| it.uid().to_owned()))?;
 

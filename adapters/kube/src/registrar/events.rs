@@ -1,19 +1,22 @@
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use futures_util::{Stream, StreamExt};
+use futures_util::{FutureExt, Stream, StreamExt};
 
 use super::Event;
 use super::following::{Condition, Following};
 use super::watches::Opener;
-use crate::{Answers, Change, Failure, FailureKind, Gvk, Kind, KindName, Stopped, Unresolved};
+use crate::{
+    Answers, Change, Failure, FailureKind, Gvk, Kind, KindName, Stopped, Unreadable, Unresolved,
+};
 
 /// The objects and the troubles of one kind, through the comings and goings of its definition.
 ///
-/// A kind that was served is reported as unserved only when discovery and its informer both find it
-/// gone. The stream ends after [`Informers::shutdown`](crate::Informers::shutdown).
+/// A kind that has been listed is reported as unserved only when discovery and its informer both
+/// find it gone. After [`Informers::shutdown`](crate::Informers::shutdown), the stream ends if the
+/// kind is served, and otherwise when it comes to be.
 #[must_use = "streams do nothing unless polled"]
 pub struct Events {
     opener: Opener,
@@ -23,6 +26,9 @@ pub struct Events {
     following: Option<Following>,
     told: Condition,
     told_unserved: bool,
+    /// To be told once the subscription is drained. An object that has become readable may be
+    /// waiting there, and would be taken for deleted.
+    fewer_unreadable: Option<Vec<Unreadable>>,
     ready: VecDeque<Event>,
     stopped: bool,
 }
@@ -32,9 +38,19 @@ impl Events {
         let name = KindName::exact(kind.group(), kind.version(), kind.kind());
         // Discovery is asked in any case, but a kind that it already knows need not wait for that.
         let (recalled, answers) = (opener.discovery.recall(&name), opener.discovery.follow(name));
-        let (unresolved, following, told, told_unserved, ready, stopped) = Default::default();
-        let mut events =
-            Self { opener, answers, unresolved, following, told, told_unserved, ready, stopped };
+        let (unresolved, following, told, told_unserved, fewer_unreadable, ready, stopped) =
+            Default::default();
+        let mut events = Self {
+            opener,
+            answers,
+            unresolved,
+            following,
+            told,
+            told_unserved,
+            fewer_unreadable,
+            ready,
+            stopped,
+        };
         events.stopped = recalled.is_some_and(|kind| events.follow(kind).is_err());
         events
     }
@@ -52,7 +68,7 @@ impl Events {
             }
             Some(following) => {
                 let informer = opener.informer(&kind).shared;
-                following.move_to(kind, informer, &opener.discovery)?;
+                following.move_to(kind, informer)?;
             }
             None => {
                 let informer = opener.informer(&kind).shared;
@@ -60,7 +76,7 @@ impl Events {
                 if was_unresolved {
                     informer.retry_now();
                 }
-                self.following = Some(Following::new(kind, informer, &opener.discovery)?);
+                self.following = Some(Following::new(kind, informer)?);
             }
         }
         Ok(())
@@ -68,21 +84,25 @@ impl Events {
 
     /// Queues whatever differs between how things stand and what has been told.
     fn review(&mut self) {
-        let mut condition = self.following.as_ref().map(|it| Condition::of(&it.informer.status()));
+        let mut condition = self.following.as_mut().map(|it| it.look(&self.opener.discovery));
         let denial = match &self.unresolved {
             Some(Unresolved::Unavailable { .. }) | None => None,
             Some(why @ Unresolved::Unknown { .. }) => Some((FailureKind::NotFound, why)),
             Some(why) => Some((FailureKind::Rejected, why)),
         };
         if let Some((class, why)) = denial
-            && condition.as_ref().is_none_or(Condition::is_not_found)
+            && self
+                .following
+                .iter()
+                .zip(&condition)
+                .all(|(it, condition)| it.finds_nothing(condition))
         {
             let failure = Failure::new(class, why.to_string());
             if !self.told_unserved || self.told.failure.as_ref() != Some(&failure) {
                 self.ready.push_back(Event::Unserved(failure.clone()));
             }
             self.told = Condition { failure: Some(failure), unreadable: Vec::new() };
-            (self.following, self.told_unserved) = (None, true);
+            (self.following, self.told_unserved, self.fewer_unreadable) = (None, true, None);
             return;
         }
         if let (None, Some(Unresolved::Unavailable { cause, .. })) = (&condition, &self.unresolved)
@@ -101,16 +121,15 @@ impl Events {
         if condition.failure != self.told.failure {
             self.ready.extend(condition.failure.clone().map(Event::Failing));
         }
-        if condition.unreadable != self.told.unreadable {
-            // One that has become readable may still wait in the subscription, and would count as gone.
-            let keys = self.told.unreadable.iter().filter_map(|it| it.key());
-            let readable = keys.filter_map(|key| {
-                self.following.as_ref()?.informer.get(key.namespace(), key.name()).ok()?
-            });
-            self.ready.extend(readable.map(|object| Event::Change(Change::Added(object))));
-            self.ready.push_back(Event::Unreadable(condition.unreadable.clone()));
+        let mut unreadable = condition.unreadable.clone();
+        let keys: BTreeSet<_> = condition.unreadable.iter().map(Unreadable::key).collect();
+        unreadable
+            .extend(self.told.unreadable.iter().filter(|it| !keys.contains(&it.key())).cloned());
+        if unreadable != self.told.unreadable {
+            self.ready.push_back(Event::Unreadable(unreadable.clone()));
         }
-        self.told = condition;
+        self.fewer_unreadable = Some(condition.unreadable).filter(|now| *now != unreadable);
+        self.told = Condition { failure: condition.failure, unreadable };
     }
 
     /// Takes in one piece of news.
@@ -124,11 +143,19 @@ impl Events {
             return Poll::Ready(());
         }
         let Some(following) = &mut self.following else { return Poll::Pending };
-        if following.news.poll_next_unpin(cx).is_ready() {
+        if following.news.poll_unpin(cx).is_ready() {
             self.review();
             return Poll::Ready(());
         }
-        let change = ready!(following.changes.poll_next_unpin(cx));
+        let Poll::Ready(change) = following.changes.poll_next_unpin(cx) else {
+            let is_drained = tokio::task::coop::has_budget_remaining();
+            let Some(fewer) = self.fewer_unreadable.take_if(|_| is_drained) else {
+                return Poll::Pending;
+            };
+            self.told.unreadable.clone_from(&fewer);
+            self.ready.push_back(Event::Unreadable(fewer));
+            return Poll::Ready(());
+        };
         self.stopped = change.is_none();
         if matches!(change, Some(Change::Synced)) {
             self.review();

@@ -1,9 +1,9 @@
-//! The informer of a kind that is served, as a subscription and a stream of its condition.
+//! The informer of a kind that is served: its changes, and its condition.
 
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use futures_util::stream::{self, BoxStream};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use keelwatch_tokio::{Informer, Subscription};
 
 use crate::{Discovery, Failure, FailureKind, Kind, Status, Stopped, Subscribe, Unreadable};
@@ -15,32 +15,8 @@ pub(super) struct Following {
     pub(super) kind: Kind,
     pub(super) informer: Informer,
     pub(super) changes: Subscription,
-    /// An item whenever the condition may have changed.
-    pub(super) news: BoxStream<'static, ()>,
-}
-
-impl Following {
-    pub(super) fn new(
-        kind: Kind,
-        informer: Informer,
-        discovery: &Discovery,
-    ) -> Result<Self, Stopped> {
-        let changes = informer.subscribe(Subscribe::default().resync(Duration::ZERO))?;
-        Ok(Self { kind, changes, news: news(informer.clone(), discovery.clone()), informer })
-    }
-
-    /// The subscription goes on with the differences between the two informers.
-    pub(super) fn move_to(
-        &mut self,
-        kind: Kind,
-        informer: Informer,
-        discovery: &Discovery,
-    ) -> Result<(), Stopped> {
-        self.changes.move_to(&informer)?;
-        (self.kind, self.news, self.informer) =
-            (kind, news(informer.clone(), discovery.clone()), informer);
-        Ok(())
-    }
+    /// Resolves when it is time to [look](Self::look) again.
+    pub(super) news: BoxFuture<'static, ()>,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -49,35 +25,58 @@ pub(super) struct Condition {
     pub(super) unreadable: Vec<Unreadable>,
 }
 
+impl Following {
+    pub(super) fn new(kind: Kind, informer: Informer) -> Result<Self, Stopped> {
+        let changes = informer.subscribe(Subscribe::default().resync(Duration::ZERO))?;
+        Ok(Self { kind, informer, changes, news: std::future::ready(()).boxed() })
+    }
+
+    /// The subscription goes on with the differences between the two informers.
+    pub(super) fn move_to(&mut self, kind: Kind, informer: Informer) -> Result<(), Stopped> {
+        self.changes.move_to(&informer)?;
+        (self.kind, self.informer) = (kind, informer);
+        Ok(())
+    }
+
+    /// The present condition. From now on, the news is of any other.
+    pub(super) fn look(&mut self, discovery: &Discovery) -> Condition {
+        let condition = Condition::of(&self.informer.status());
+        self.news =
+            change_from(condition.clone(), self.informer.clone(), discovery.clone()).boxed();
+        condition
+    }
+
+    /// Whether the informer gives no reason to doubt that the kind is gone.
+    pub(super) fn finds_nothing(&self, condition: &Condition) -> bool {
+        condition.is_not_found() || condition.failure.is_some() && !self.informer.is_synced()
+    }
+}
+
 impl Condition {
-    pub(super) fn of(statuses: &[Status]) -> Self {
+    fn of(statuses: &[Status]) -> Self {
         Self {
             failure: statuses.iter().find_map(Status::failure).cloned(),
             unreadable: statuses.iter().flat_map(Status::unreadable).cloned().collect(),
         }
     }
 
-    pub(super) fn is_not_found(&self) -> bool {
+    fn is_not_found(&self) -> bool {
         self.failure.as_ref().is_some_and(|failure| failure.kind() == FailureKind::NotFound)
     }
 }
 
-fn news(informer: Informer, discovery: Discovery) -> BoxStream<'static, ()> {
-    let next = async |(informer, discovery, last): (Informer, Discovery, Condition)| {
-        let differs = |statuses: &[Status]| {
-            let condition = Condition::of(statuses);
-            if condition.is_not_found() {
-                discovery.refresh();
-            }
-            (condition != last).then_some(condition)
-        };
-        let condition = if last.unreadable.is_empty() {
-            informer.wait_for(differs).await
-        } else {
-            let changed = tokio::time::timeout(UNREADABLE_CHECK_PERIOD, informer.wait_for(differs));
-            changed.await.unwrap_or(last)
-        };
-        Some(((), (informer, discovery, condition)))
-    };
-    stream::unfold((informer, discovery, Condition::default()), next).boxed()
+/// Meanwhile it has discovery look again whenever the kind seems to be gone.
+async fn change_from(last: Condition, informer: Informer, discovery: Discovery) {
+    let changed = informer.wait_for(|statuses| {
+        let condition = Condition::of(statuses);
+        if condition.is_not_found() {
+            discovery.refresh();
+        }
+        (condition != last).then_some(())
+    });
+    if last.unreadable.is_empty() {
+        changed.await;
+    } else {
+        _ = tokio::time::timeout(UNREADABLE_CHECK_PERIOD, changed).await;
+    }
 }

@@ -105,8 +105,8 @@ impl Driver {
             Output::Announce { ticket, kind, objects, .. } => {
                 info!(registrar = name, "{kind}: written, holding {objects}");
                 self.request(ticket, async move {
-                    let announce = async { sink.synced(&kind, objects).map(Ok).await };
-                    Input::Written(ticket, contained("the sink", announce).await)
+                    let announce = async { sink.synced(&kind, objects).await };
+                    Input::Announced(ticket, contained("the sink", announce).await)
                 });
             }
             Output::Cancel(ticket) => {

@@ -97,14 +97,14 @@ impl Registrar {
     }
 
     /// Notes that what a source asks for is not known yet. Until it is set or removed, start-up
-    /// waits for it, and the sink keeps the kinds that it has from an earlier run.
+    /// waits for it, and the sink keeps the kinds of an earlier run that no source has asked for.
     pub fn await_source(&self, name: &str, why: impl fmt::Display) {
         let why = why.to_string();
         self.0.shared.update(|machine, now| machine.await_source(now, name, why));
     }
 
     /// Reports that a source cannot be understood. It keeps its last meaning. If it has had none,
-    /// the sink keeps the kinds that it has from an earlier run.
+    /// the sink keeps the kinds of an earlier run that no source has asked for.
     pub fn reject_source(&self, name: &str, why: impl fmt::Display) {
         let why = why.to_string();
         self.0.shared.update(|machine, now| machine.reject_source(now, name, why));

@@ -31,8 +31,10 @@ pub trait Sink: Send + Sync + 'static {
     }
 
     /// Hears that it has been given a whole list of `kind`, and so has that many `objects` of it.
-    async fn synced(&self, kind: &Gvk, objects: usize) {
+    /// The kind counts as synced once this has succeeded.
+    async fn synced(&self, kind: &Gvk, objects: usize) -> Result<(), Failure> {
         let _ = (kind, objects);
+        Ok(())
     }
 }
 
@@ -46,8 +48,8 @@ impl<S: Sink + ?Sized> Sink for Arc<S> {
         S::inventory(self).await
     }
 
-    async fn synced(&self, kind: &Gvk, objects: usize) {
-        S::synced(self, kind, objects).await;
+    async fn synced(&self, kind: &Gvk, objects: usize) -> Result<(), Failure> {
+        S::synced(self, kind, objects).await
     }
 }
 

@@ -12,7 +12,7 @@ use keelwatch_core::{Errors, Gvk, Instant, Machine};
 use crate::Thing;
 use crate::watches::{Machinery, Sources, failure, kind, kinds, pick, source};
 use cluster::{Cluster, NAMESPACES, id};
-use told::Told;
+use told::{Told, all_ids};
 
 /// Each with the namespaces that it matches.
 const PATTERNS: [(&str, &[&str]); 4] = [
@@ -98,6 +98,8 @@ struct Process {
     registrar: Registrar<Thing>,
     machinery: Machinery,
     told: Told,
+    /// Objects that an announcement need not wait for, having been excluded or refused.
+    excused: BTreeSet<Held>,
     asked_of_sink: Option<Output<Thing>>,
     answers: Vec<Input<Thing>>,
     counts: BTreeMap<Gvk, Counts>,
@@ -105,11 +107,12 @@ struct Process {
 
 impl Default for Process {
     fn default() -> Self {
-        let (machinery, told, asked_of_sink, answers, counts) = Default::default();
+        let (machinery, told, excused, asked_of_sink, answers, counts) = Default::default();
         Self {
             registrar: Registrar::new(Config::default(), 0),
             machinery,
             told,
+            excused,
             asked_of_sink,
             answers,
             counts,
@@ -183,6 +186,8 @@ impl World {
 
     fn exclude(&mut self, pattern: Option<usize>) {
         self.pattern = pattern;
+        let excluded: Vec<_> = all_ids().filter(|id| self.is_excluded(id)).collect();
+        self.process.excused.extend(excluded);
         self.process
             .registrar
             .set_exclusions(self.now, pattern.map(|at| PATTERNS[at].0.parse().unwrap()));
@@ -210,6 +215,9 @@ impl World {
                     self.is_excluded(&id_of(write)),
                 );
             }
+        }
+        if let Output::Announce { kind, .. } = &output {
+            self.process.told.judge_announcement(kind, &self.sink, &self.process.excused);
         }
         let Process { registrar, machinery, told, asked_of_sink, counts, .. } = &mut self.process;
         match &output {
@@ -256,11 +264,14 @@ impl World {
                         None => self.sink.remove(&id_of(write)),
                     };
                 }
+                let refused = (0..writes.len())
+                    .filter(|at| if fails { writes.len() == 1 } else { is_skipped(at) });
+                self.process.excused.extend(refused.map(|at| id_of(&writes[at])));
                 let each =
                     Errors::each((0..writes.len()).filter(is_skipped).map(|at| (at, failure())));
                 Input::Written(ticket, general.map_err(Errors::from).and(each))
             }
-            Output::Announce { ticket, .. } => Input::Written(ticket, Ok(())),
+            Output::Announce { ticket, .. } => Input::Announced(ticket, general),
             other => unreachable!("{other:?} is not for the sink"),
         })
     }
