@@ -189,6 +189,8 @@ impl<O: Object> Registrar<O> {
         while let Some(kind) = self.set.begin_purge() {
             self.purging.insert(kind.clone());
             self.forget_cluster(&kind, Phase::Purging);
+            let left = self.shelves.get(&kind).map(|shelf| shelf.counts().pending);
+            self.outputs.extend(left.map(|objects| Output::Purging(kind, objects)));
         }
     }
 

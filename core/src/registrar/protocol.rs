@@ -157,6 +157,8 @@ pub enum Output<O> {
     Cancel(Ticket),
     /// Something has gone wrong for a new reason, which is worth a line in a log.
     Trouble(Remark),
+    /// No source wants this kind, so this many objects will be removed.
+    Purging(Gvk, usize),
     /// The counts of a kind have changed.
     Counted(Gvk, Counts),
 }

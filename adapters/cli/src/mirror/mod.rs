@@ -9,8 +9,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keelwatch_controllers::mirror::{Directory, Mirror};
+use keelwatch_core::Printable;
 use keelwatch_kube::ops::Server;
-use keelwatch_kube::registrar::{Config, Status};
+use keelwatch_kube::registrar::{Config, State, Status};
 use keelwatch_kube::{Discovery, Informers};
 use tokio::time::timeout;
 use tracing::{info, warn};
@@ -43,7 +44,7 @@ pub(crate) async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
         .config_namespace(arguments.config_namespace)
         .gatekeeper(!arguments.no_gatekeeper)
         // A reader may pause for any time, and a batch that timed out would be printed twice.
-        .config(Config::default().sink_timeout(None))
+        .registrar_config(Config::default().sink_timeout(None))
         .start(Outputs { directory, printer: printer.clone() });
     informers.start();
     let server =
@@ -56,9 +57,11 @@ pub(crate) async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
         if !once {
             return pending().await;
         }
-        match &mirror.unserved_kinds()[..] {
+        match &omissions(&mirror.registrar().status())[..] {
             [] => Ok(()),
-            unserved => Err(format!("cannot watch:\n  {}", unserved.join("\n  ")).into()),
+            omissions => {
+                Err(format!("the copy is incomplete:\n  {}", omissions.join("\n  ")).into())
+            }
         }
     };
     ending.supervise(&printer, work, unfinished).await
@@ -100,4 +103,17 @@ fn unfinished(status: &Status, once: bool) -> Vec<String> {
         );
     }
     lines
+}
+
+/// A line for each thing that a mirror which has caught up could not copy, and may have stale.
+fn omissions(status: &Status) -> Vec<String> {
+    let sources = status.watch_set.sources.iter();
+    let unknown = sources
+        .filter_map(|it| Some(format!("{}: {}", Printable::new(&it.name), it.problem.as_ref()?)));
+    let unserved = status.watch_set.kinds.iter().filter(|kind| kind.state == State::Unserved);
+    let named = unserved.filter_map(|kind| {
+        let name = kind.sources.iter().find(|source| source.starts_with("kind/"))?;
+        Some(format!("{name}: {}", kind.failure.as_ref()?.message()))
+    });
+    unknown.chain(named).chain(status.errors.iter().map(ToString::to_string)).collect()
 }

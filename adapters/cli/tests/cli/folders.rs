@@ -1,7 +1,7 @@
 //! `keelwatch mirror --dir`.
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -98,7 +98,11 @@ async fn a_restart_rewrites_only_what_changed_and_deletes_only_its_own() {
         |kind: &str| format!("{kind} --dir {} --once --timeout 3s", scene.root.display());
     assert_eq!(finish(mirror(&other_kind("widgetz")).await).await.code, Some(1));
     assert_eq!(files_in(&scene.widgets).len(), 4, "a typo removes nothing");
-    assert_eq!(finish(mirror(&other_kind("pc")).await).await.code, Some(0));
+    let run = finish(mirror(&other_kind("pc")).await).await;
+    assert!(
+        run.code == Some(0) && run.stderr.contains("nothing asks for it, removing 3"),
+        "{run:?}"
+    );
     assert_eq!(files_in(&scene.widgets), ["mine.json"]);
 }
 
@@ -213,13 +217,46 @@ async fn what_is_in_the_way_is_reported_and_left_alone() {
     fs::write(scene.widgets.join("a.json"), "mine").unwrap();
     scene.admin.create_widget(&scene.group, "b", json!({})).await;
     let mut run = Running::start(scene.mirror("").await);
-    run.reports("a.json: the mirror did not write what is there").await;
+    run.reports("a.json: the mirror's journal does not list what is there").await;
     assert_eq!(
         (files_in(&scene.widgets).len(), fs::read(scene.widgets.join("a.json")).unwrap()),
         (2, b"mine".into())
     );
     fs::remove_file(scene.widgets.join("a.json")).unwrap();
     eventually("the retry", async || scene.matches(&scene.root).await).await;
+}
+
+#[tokio::test]
+async fn a_checkout_is_made_private_and_its_unlisted_copies_are_taken_back() {
+    let scene = Scene::new("checkout", &[]).await;
+    fs::create_dir_all(scene.root.join("lost+found")).unwrap();
+    scene.once("").await;
+    let committed = fs::read(scene.root.join(JOURNAL)).unwrap();
+    scene.admin.create_widget(&scene.group, "a", json!({})).await;
+    scene.once("").await;
+    fs::write(scene.root.join(JOURNAL), committed).unwrap();
+    fs::set_permissions(&scene.root, fs::Permissions::from_mode(0o755)).unwrap();
+
+    scene.once("").await;
+    scene.admin.delete(&scene.path("a")).await;
+    scene.once("").await;
+    assert_eq!(
+        (files_in(&scene.root).len(), fs::metadata(&scene.root).unwrap().mode() & 0o777),
+        (0, 0o700)
+    );
+}
+
+#[tokio::test]
+async fn a_mirror_does_not_write_to_a_folder_that_has_replaced_its_own() {
+    let scene = Scene::new("replaced", &[]).await;
+    let mut first = Running::start(scene.mirror("").await);
+    first.reports("ready").await;
+    fs::remove_dir_all(&scene.root).unwrap();
+    scene.once("").await;
+
+    scene.admin.create_widget(&scene.group, "a", json!({})).await;
+    first.reports("it has been removed or replaced").await;
+    assert_eq!(files_in(&scene.root), [""; 0]);
 }
 
 #[tokio::test]

@@ -53,7 +53,7 @@ async fn once_names_what_it_could_not_mirror() {
     );
 
     let run = finish(mirror("priorityclasses bindings --once").await).await;
-    let verdict = "cannot watch:\n  bindings: bindings cannot be listed and watched";
+    let verdict = "the copy is incomplete:\n  kind/bindings: bindings cannot be listed and watched";
     assert!(
         run.code == Some(1) && run.stderr.contains(verdict) && run.stdout.contains("ADDED"),
         "{run:?}"

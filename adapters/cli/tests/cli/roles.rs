@@ -74,7 +74,6 @@ async fn mirror_follows_crds_and_roles_as_they_come_and_go() {
     admin.create_named(&maps, "a").await;
     create_documented_roles(&plane, "mirror").await;
     bind(&plane, &user, "clusterrole", "keelwatch-mirror").await;
-    bind(&plane, &user, "role", "keelwatch-mirror").await;
     let mirror = |more: &str| {
         mirror_with(proxy.kubeconfig(), &format!("--dir {} {more}", folder.path().display()))
     };
@@ -90,12 +89,12 @@ async fn mirror_follows_crds_and_roles_as_they_come_and_go() {
     let address = run.reports("listening on ").await.replace("listening on http://", "");
     run.reports("nothing asks for any kind yet").await;
     install_crds(&plane).await;
+    run.reports("until the Config can be read").await;
     kubectl(&plane, "apply -f -", SYNC_SET).await;
-    eventually("kube-system", async || {
-        files_in(folder.path()).iter().any(|it| it.contains("kube-system"))
-    })
-    .await;
     kubectl(&plane, "apply -f -", CONFIG).await;
+    assert_eq!(files_in(folder.path()), [""; 0], "the Config might exclude anything");
+    bind(&plane, &user, "role", "keelwatch-mirror").await;
+    run.reports("excluded namespaces: [kube-*]").await;
     comes_to_hold(&["a"]).await;
 
     // The server checks a permission only when a watch opens.
@@ -124,6 +123,20 @@ async fn mirror_follows_crds_and_roles_as_they_come_and_go() {
     kubectl(&plane, "delete crd syncsets.syncset.gatekeeper.sh", "").await;
     comes_to_hold(&[]).await;
     drop(run);
+
+    let too_long = json!({ "spec": { "match": [{ "processes": ["*"], "excludedNamespaces": ["x".repeat(256), "kube-*"] }] } });
+    admin
+        .patch(
+            "/apis/config.gatekeeper.sh/v1alpha1/namespaces/gatekeeper-system/configs/config",
+            too_long,
+        )
+        .await;
+    let malformed = finish(mirror("--once")).await;
+    assert!(
+        malformed.code == Some(1)
+            && malformed.stderr.contains("incomplete:\n  Config/config: malformed"),
+        "{malformed:?}"
+    );
 
     kubectl(&plane, "delete rolebinding keelwatch-mirror -n gatekeeper-system", "").await;
     let unsure = finish(mirror("cm --once --timeout 3s")).await;

@@ -21,9 +21,11 @@
 
 mod directory;
 mod gatekeeper;
+mod list;
 mod named;
 mod resources;
 
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 
 use keelwatch_kube::registrar::{
@@ -54,7 +56,7 @@ impl Mirror {
             informers: informers.clone(),
             discovery: discovery.clone(),
             kinds: Vec::new(),
-            exclusions: Vec::new(),
+            exclusions: BTreeSet::new(),
             config_namespace: DEFAULT_CONFIG_NAMESPACE.into(),
             gatekeeper: true,
             config: Config::default(),
@@ -67,11 +69,6 @@ impl Mirror {
     pub fn registrar(&self) -> &Registrar {
         &self.registrar
     }
-
-    /// A line for each of the [named kinds](Builder::kinds) that is not served or cannot be watched.
-    pub fn unserved_kinds(&self) -> Vec<String> {
-        named::unserved(&self.registrar.status())
-    }
 }
 
 /// The settings of a [`Mirror`].
@@ -81,7 +78,7 @@ pub struct Builder {
     informers: Informers,
     discovery: Discovery,
     kinds: Vec<KindName>,
-    exclusions: Vec<NamespacePattern>,
+    exclusions: BTreeSet<NamespacePattern>,
     config_namespace: String,
     gatekeeper: bool,
     config: Config,
@@ -109,14 +106,14 @@ impl Builder {
         Self { config_namespace: namespace.into(), ..self }
     }
 
-    /// Whether to follow the `SyncSet`s and the `Config`, as it does by default. If so, nothing is
-    /// written before the `Config` has been read or found absent, since it may exclude namespaces.
+    /// Whether to follow the `SyncSet`s and the `Config`, as it does by default. If so, no kind is
+    /// taken up before the `Config` has been read or found absent, since it may exclude namespaces.
     pub fn gatekeeper(self, follow: bool) -> Self {
         Self { gatekeeper: follow, ..self }
     }
 
     /// Sets the registrar's batch size, backoffs and timeouts.
-    pub fn config(self, config: Config) -> Self {
+    pub fn registrar_config(self, config: Config) -> Self {
         Self { config, ..self }
     }
 

@@ -1,11 +1,9 @@
 //! Kinds that are named as for kubectl, each as a source of its own.
 
 use futures_util::StreamExt;
-use keelwatch_kube::registrar::{Registrar, State, Status};
+use keelwatch_kube::registrar::Registrar;
 use keelwatch_kube::{Discovery, Gvk, KindName, Unresolved};
 use tracing::warn;
-
-const PREFIX: &str = "kind/";
 
 /// Awaits the source at once, and keeps it current for as long as the future is polled.
 pub(super) fn follow(
@@ -13,7 +11,7 @@ pub(super) fn follow(
     registrar: Registrar,
     name: KindName,
 ) -> impl Future<Output = ()> + use<> {
-    let source = format!("{PREFIX}{name}");
+    let source = format!("kind/{name}");
     registrar.await_source(&source, "waiting for the server to list its kinds");
     let mut answers = discovery.follow(name);
     async move {
@@ -36,13 +34,4 @@ pub(super) fn follow(
             }
         }
     }
-}
-
-pub(super) fn unserved(status: &Status) -> Vec<String> {
-    let unserved = status.watch_set.kinds.iter().filter(|kind| kind.state == State::Unserved);
-    let lines = unserved.filter_map(|kind| {
-        let name = kind.sources.iter().find_map(|source| source.strip_prefix(PREFIX))?;
-        Some(format!("{name}: {}", kind.failure.as_ref()?.message()))
-    });
-    lines.collect()
 }

@@ -105,21 +105,17 @@ pub(super) fn kinds_of_sync_set(object: &Object) -> Result<Vec<Gvk>, String> {
     kinds("spec.gvks", spec_of::<SyncSetSpec>(object)?.gvks)
 }
 
-/// What a `Config` asks for and excludes, or what is wrong with it.
-pub(super) fn meaning_of_config(
-    object: &Object,
-) -> Result<(Vec<Gvk>, Vec<NamespacePattern>), String> {
+/// What a `Config` asks for, or what is wrong with that or with its exclusions.
+pub(super) fn kinds_of_config(object: &Object) -> Result<Vec<Gvk>, String> {
     let spec = spec_of::<ConfigSpec>(object)?;
-    let kinds = kinds("spec.sync.syncOnly", spec.sync.and_then(|sync| sync.sync_only))?;
-    let patterns: Vec<_> = patterns(spec.r#match).collect::<Result<_, _>>()?;
-    if patterns.len() > MAX_PATTERNS {
+    if patterns(spec.r#match).collect::<Result<Vec<_>, _>>()?.len() > MAX_PATTERNS {
         return Err(format!("spec.match excludes more than {MAX_PATTERNS} patterns"));
     }
-    Ok((kinds, patterns))
+    kinds("spec.sync.syncOnly", spec.sync.and_then(|sync| sync.sync_only))
 }
 
-/// The exclusions that can still be made out in a malformed `Config`.
-pub(super) fn salvage_exclusions(object: &Object) -> Vec<NamespacePattern> {
+/// The exclusions of a `Config`, or those that can be made out if it is malformed.
+pub(super) fn legible_exclusions(object: &Object) -> Vec<NamespacePattern> {
     #[derive(Default, Deserialize)]
     struct Loose {
         r#match: Option<Vec<serde_json::Value>>,

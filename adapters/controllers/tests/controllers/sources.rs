@@ -135,7 +135,10 @@ async fn a_malformed_source_keeps_its_last_meaning_and_is_reported() {
         "{:?}",
         problems(&first)
     );
-    assert_eq!(first.registrar().status().exclusions, ["private".parse().unwrap()]);
+    assert_eq!(
+        first.registrar().status().exclusions,
+        ["priv*", "private"].map(|it| it.parse().unwrap())
+    );
 
     // A new process knows no last meaning, so it removes nothing and excludes what it can make out.
     drop(first);

@@ -113,6 +113,9 @@ impl Driver {
                 self.cancels.remove(&ticket).iter().for_each(AbortHandle::abort)
             }
             Output::Trouble(remark) => warn!(registrar = name, "{remark}"),
+            Output::Purging(kind, objects) => {
+                info!(registrar = name, "{kind}: nothing asks for it, removing {objects}")
+            }
             Output::Counted(kind, counts) => self.meters.record_objects(kind, counts),
             _ => {}
         }

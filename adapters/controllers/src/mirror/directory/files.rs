@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 #[cfg(unix)]
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 /// Where a file is written before it is moved into place.
@@ -25,6 +25,21 @@ pub(super) fn try_to_make_private(folder: &Path) {
 /// What is at `path`, without following a link there.
 pub(super) fn inspect(path: &Path) -> io::Result<Option<Metadata>> {
     absent_is_none(fs::symlink_metadata(path))
+}
+
+/// Whether `path` still leads to `open`.
+pub(super) fn is_at(open: &File, path: &Path) -> bool {
+    #[cfg(unix)]
+    let identity = |found: Metadata| (found.dev(), found.ino());
+    #[cfg(not(unix))]
+    let identity = |found: Metadata| found.created().ok();
+    fs::metadata(path)
+        .is_ok_and(|found| open.metadata().is_ok_and(|own| identity(own) == identity(found)))
+}
+
+pub(super) fn has(path: &Path, contents: &[u8]) -> bool {
+    let is_as_long = fs::metadata(path).is_ok_and(|found| found.len() == contents.len() as u64);
+    is_as_long && fs::read(path).is_ok_and(|old| old == contents)
 }
 
 pub(super) fn remove(path: &Path) -> io::Result<()> {

@@ -1,6 +1,7 @@
 //! Carries out a batch of writes in a locked folder. Everything here blocks.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -15,7 +16,8 @@ use super::{files, layout};
 pub(super) struct Store {
     root: PathBuf,
     journal: Journal,
-    _lock: File,
+    /// The folder itself.
+    lock: File,
 }
 
 /// One write of a batch.
@@ -24,6 +26,13 @@ struct Job<'a> {
     id: Held,
     path: PathBuf,
     object: Option<&'a Object>,
+}
+
+impl Job<'_> {
+    /// Made when needed, so that a batch of large objects is not in memory all at once.
+    fn contents(&self) -> Vec<u8> {
+        self.object.map(layout::contents_of).unwrap_or_default().into_bytes()
+    }
 }
 
 /// The failures of single files, by their positions in the batch.
@@ -64,17 +73,19 @@ impl Store {
             Journal::load(&root)?
         } else {
             for entry in fs::read_dir(&root)? {
-                if entry?.file_name() != files::SCRATCH {
+                // A new volume has the second.
+                if ![files::SCRATCH, "lost+found"].map(OsString::from).contains(&entry?.file_name())
+                {
                     let message =
                         "it is not empty, and no mirror made it; use an empty or a new folder";
                     return Err(io::Error::new(ErrorKind::DirectoryNotEmpty, message));
                 }
             }
-            files::try_to_make_private(&root);
             Journal::create(&root)?
         };
+        files::try_to_make_private(&root);
         files::remove(&root.join(files::SCRATCH))?;
-        Ok(Self { root, journal, _lock: lock })
+        Ok(Self { root, journal, lock })
     }
 
     pub(super) fn inventory(&self) -> Vec<Held> {
@@ -82,8 +93,10 @@ impl Store {
     }
 
     pub(super) fn write(&mut self, writes: &[Write]) -> Result<(), Errors<usize>> {
-        let marker = self.root.join(journal::NAME);
-        fs::symlink_metadata(&marker).map_err(|error| storage_failure(&marker, &error))?;
+        if !files::is_at(&self.lock, &self.root) {
+            let cause = io::Error::other("it has been removed or replaced; restart the mirror");
+            return Err(storage_failure(&self.root, &cause).into());
+        }
         let jobs = writes.iter().enumerate().map(|(position, write)| {
             let id = Held::new(write.kind().clone(), write.key().clone());
             Job { position, path: self.root.join(layout::path_of(&id)), id, object: write.object() }
@@ -136,37 +149,31 @@ impl Store {
             cleared.iter().map(|job| &job.id).filter(|id| !self.journal.claimed().contains(id));
         self.record(Sign::Claim, new.cloned().collect())?;
         for job in cleared {
-            let contents = job.object.map(layout::contents_of).unwrap_or_default();
-            rejections.passed(&job, self.put(&job.path, contents.as_bytes()))?;
+            rejections.passed(&job, self.put(&job.path, &job.contents()))?;
         }
         Ok(())
     }
 
     fn check_way(&self, job: &Job<'_>) -> io::Result<()> {
         self.check_folders_above(&job.path)?;
+        // An unclaimed file with the very bytes is ours, from before its journal was reverted.
+        let is_ours =
+            || self.journal.claimed().contains(&job.id) || files::has(&job.path, &job.contents());
         match files::inspect(&job.path)? {
-            Some(found) if !found.is_file() || !self.journal.claimed().contains(&job.id) => {
-                Err(io::Error::other("the mirror did not write what is there; move it away"))
-            }
+            Some(found) if !found.is_file() || !is_ours() => Err(io::Error::other(
+                "the mirror's journal does not list what is there; move it away",
+            )),
             _ => Ok(()),
         }
     }
 
     fn put(&self, path: &Path, contents: &[u8]) -> io::Result<()> {
-        match files::inspect(path)? {
-            Some(found)
-                if found.len() == contents.len() as u64
-                    && fs::read(path).is_ok_and(|old| old == contents) =>
-            {
-                return Ok(());
-            }
-            Some(_) => {}
-            None => {
-                for folder in self.folders_above(path) {
-                    if files::inspect(folder)?.is_none() {
-                        files::private_folders().create(folder)?;
-                    }
-                }
+        if files::has(path, contents) {
+            return Ok(());
+        }
+        for folder in self.folders_above(path) {
+            if files::inspect(folder)?.is_none() {
+                files::private_folders().create(folder)?;
             }
         }
         // Not synced: a file that a power cut damages is claimed, so the next run repairs it.
