@@ -24,9 +24,10 @@ impl<O: Object> Registrar<O> {
             Event::Unserved(failure) => {
                 let shelf = self.shelf(kind);
                 (shelf.phase, shelf.unreadable) = (Phase::Listing, Vec::new());
-                let keys = shelf.keys(|entry| !matches!(entry.cluster, Some(Err(_))));
+                let keys = shelf.keys(|_| true);
                 self.update(kind, keys, Priority::Background, |entry| {
-                    entry.cluster = Some(Err(Removal::Vanished));
+                    let earlier = entry.cluster.take().and_then(Result::err);
+                    entry.cluster = Some(Err(earlier.unwrap_or(Removal::Vanished)));
                 });
                 Progress::Unserved(failure)
             }

@@ -169,3 +169,16 @@ fn namesakes_of_different_kinds_are_counted_apart() {
     assert_eq!(rig.drain(), ["-Service shop/cart Deleted"]);
     assert_eq!(rig.counted, ["Service 1/0", "Service 0/0"]);
 }
+
+#[test]
+fn a_list_is_not_announced_before_a_removal_that_was_pending_when_it_began() {
+    let mut rig = Rig::wanting("K");
+    rig.list("K", &["a"]);
+    rig.drain();
+    rig.delete("K", "a");
+    rig.hear("K", Event::Unserved(failure(FailureKind::NotFound)));
+    rig.list("K", &[]);
+
+    assert_eq!(rig.drain(), ["-K a Deleted"]);
+    assert_eq!(rig.announced, ["K 1", "K 0"]);
+}
