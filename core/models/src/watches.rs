@@ -54,12 +54,15 @@ struct Replace {
 pub(crate) struct Machinery {
     pub(crate) running: Vec<Watch>,
     asked: Vec<Replace>,
+    /// Every watch that was asked to stop.
+    retired: Vec<Watch>,
 }
 
 impl Machinery {
     pub(crate) fn ask(&mut self, ticket: Ticket, stop: &[Watch], start: &[Watch], set: &WatchSet) {
         assert!(start.iter().all(|it| set.accepts(it)), "a watch is started that is not heard");
-        assert!(!stop.iter().any(|it| set.accepts(it)), "a watch is stopped that is heard");
+        self.retired.extend_from_slice(stop);
+        assert!(!self.retired.iter().any(|it| set.accepts(it)), "a stopped watch is heard");
         self.asked.push(Replace { ticket, stop: stop.into(), start: start.into() });
     }
 
