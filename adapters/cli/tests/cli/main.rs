@@ -11,7 +11,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Stdio;
 
-use keelwatch_testbed::{ControlPlane, User, patiently};
+use keelwatch_testbed::{ControlPlane, User, eventually, http_get, patiently};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStderr, ChildStdout, Command};
@@ -134,4 +134,13 @@ async fn end_of(mut child: Child, stderr: Lines<BufReader<ChildStderr>>) -> (Opt
     let (status, mut rest) = (patiently("keelwatch to exit", child.wait()).await, String::new());
     stderr.into_inner().read_to_string(&mut rest).await.unwrap();
     (status.unwrap().code(), rest)
+}
+
+/// Waits until `/readyz` fails with one line. Another test's kind may be suggested after `cause`.
+async fn awaits_only(address: &str, cause: &str) {
+    eventually(cause, async || {
+        let (status, body) = http_get(address, "/readyz").await;
+        status == 503 && body.starts_with(cause) && body.lines().count() == 1
+    })
+    .await;
 }

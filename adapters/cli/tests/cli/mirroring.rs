@@ -79,8 +79,8 @@ async fn status_shows_sources_kinds_and_their_states() {
     let mut run =
         Running::start(mirror(&format!("pc widgets.{group} -o none --listen 127.0.0.1:0")).await);
     let address = run.reports("listening on ").await.replace("listening on http://", "");
-    let awaited = (503, format!("mirror: kind/widgets.{group}: the server has no such kind\n"));
-    eventually("the cause", async || http_get(&address, "/readyz").await == awaited).await;
+    awaits_only(&address, &format!("mirror: kind/widgets.{group}: the server has no such kind"))
+        .await;
 
     admin.define_widgets(group).await;
     eventually("readiness", async || http_get(&address, "/readyz").await.0 == 200).await;

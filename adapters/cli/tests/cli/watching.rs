@@ -82,7 +82,7 @@ async fn a_kind_is_awaited_and_then_followed_through_its_whole_life() {
     let (admin, group) = (ControlPlane::shared().await.admin(), "life.example.io");
     let maps = admin.namespace("life").await;
     let mut run = Running::start(as_admin(&format!("widgets.{group} cm -n life -o json")).await);
-    run.reports("the server has no such kind; waiting for it").await;
+    assert!(run.reports("the server has no such kind").await.ends_with("; waiting for it"));
     assert_eq!(run.lines(1).await, ["SYNCED v1 ConfigMap 0"]);
     admin.create_named(&maps, "flows").await;
     assert_eq!(run.lines(1).await, ["ADDED v1 ConfigMap flows"]);
@@ -97,7 +97,7 @@ async fn a_kind_is_awaited_and_then_followed_through_its_whole_life() {
     assert_eq!(run.lines(2).await, moved);
     admin.delete(&crd).await;
     assert_eq!(run.lines(1).await, ["DELETED life.example.io/v2 Widget a"]);
-    run.reports("the server has no such kind; waiting for it").await;
+    assert!(run.reports("the server has no such kind").await.ends_with("; waiting for it"));
 }
 
 #[tokio::test]
@@ -208,9 +208,7 @@ async fn listen_serves_probes_status_and_metrics() {
     run.reports("configmaps in listen: synced").await;
 
     assert_eq!(http_get(address, "/healthz").await, (200, "ok\n".into()));
-    let awaited = format!("kinds: widgets.{group}: the server has no such kind\n");
-    let awaited = (503, awaited);
-    eventually("the cause", async || http_get(address, "/readyz").await == awaited).await;
+    awaits_only(address, &format!("kinds: widgets.{group}: the server has no such kind")).await;
     let status: Value = serde_json::from_str(&http_get(address, "/status").await.1).unwrap();
     assert_eq!(status["informers"][0]["objects"], 1);
     let (_, metrics) = http_get(address, "/metrics").await;
