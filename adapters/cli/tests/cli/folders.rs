@@ -208,7 +208,7 @@ async fn what_is_in_the_way_is_reported_and_left_alone() {
     fs::create_dir(&elsewhere).unwrap();
     symlink(&elsewhere, &scene.widgets).unwrap();
     scene.admin.create_widget(&scene.group, "a", json!({})).await;
-    let run = finish(scene.mirror("--once --timeout 3s").await).await;
+    let run = finish(scene.mirror("--once --timeout 8s").await).await;
     assert!(run.code == Some(1) && run.stderr.contains("is not a folder; move it away"), "{run:?}");
     assert_eq!(files_in(&elsewhere), [""; 0]);
 

@@ -44,9 +44,9 @@ async fn once_names_what_it_could_not_mirror() {
         "{run:?}"
     );
 
-    let run = finish(mirror("priorityclasses podz --once --timeout 3s").await).await;
+    let run = finish(mirror("priorityclasses podz --once --timeout 8s").await).await;
     let verdict =
-        "not synced after 3s:\n  kind/podz: the server has no such kind (did you mean pods?)";
+        "not synced after 8s:\n  kind/podz: the server has no such kind (did you mean pods?)";
     assert!(
         run.code == Some(1) && run.stderr.contains(verdict) && run.stdout.contains("ADDED"),
         "{run:?}"

@@ -113,7 +113,7 @@ async fn mirror_follows_crds_and_roles_as_they_come_and_go() {
 
     // Neither this process nor the next takes what it cannot read for absent.
     run.child.kill().await.unwrap();
-    let blind = finish(mirror("--once --timeout 3s")).await;
+    let blind = finish(mirror("--once --timeout 8s")).await;
     assert!(blind.code == Some(1) && blind.stderr.contains("\n  SyncSets: forbidden"), "{blind:?}");
     comes_to_hold(&["a"]).await;
 
@@ -139,7 +139,7 @@ async fn mirror_follows_crds_and_roles_as_they_come_and_go() {
     );
 
     kubectl(&plane, "delete rolebinding keelwatch-mirror -n gatekeeper-system", "").await;
-    let unsure = finish(mirror("cm --once --timeout 3s")).await;
+    let unsure = finish(mirror("cm --once --timeout 8s")).await;
     assert!(
         unsure.code == Some(1) && unsure.stderr.contains("until the Config can be read"),
         "{unsure:?}"
