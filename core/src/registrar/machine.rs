@@ -128,8 +128,16 @@ impl<O: Object> Registrar<O> {
         Status {
             watch_set,
             exclusions: self.exclusions.0.iter().cloned().collect(),
-            counts: self.shelves.iter().map(|(kind, it)| (kind.clone(), it.counts())).collect(),
-            errors: self.shelves.values().flat_map(Shelf::errors).collect(),
+            counts: self
+                .shelves
+                .iter()
+                .map(|(kind, it)| (kind.clone(), it.counts(&self.exclusions)))
+                .collect(),
+            errors: self
+                .shelves
+                .values()
+                .flat_map(|shelf| shelf.errors(&self.exclusions))
+                .collect(),
             sink_failure: self.sink.attempts.failure.clone(),
         }
     }
@@ -189,7 +197,7 @@ impl<O: Object> Registrar<O> {
         while let Some(kind) = self.set.begin_purge() {
             self.purging.insert(kind.clone());
             self.forget_cluster(&kind, Phase::Purging);
-            let left = self.shelves.get(&kind).map(|shelf| shelf.counts().pending);
+            let left = self.shelves.get(&kind).map(Shelf::pending);
             self.outputs.extend(left.map(|objects| Output::Purging(kind, objects)));
         }
     }
@@ -232,7 +240,7 @@ impl<O: Object> Registrar<O> {
     fn poll_counts(&mut self) -> Option<Output<O>> {
         loop {
             let shelf = self.shelves.get_mut(&self.touched.pop_first()?)?;
-            let counts = shelf.counts();
+            let counts = shelf.counts(&self.exclusions);
             if mem::replace(&mut shelf.published, counts) != counts {
                 return Some(Output::Counted(shelf.kind.clone(), counts));
             }
@@ -288,7 +296,7 @@ impl<O: Object> Machine for Registrar<O> {
             )?;
         }
         let is_pending = |write: &&Write<O>| self.is_pending(&write.kind, &write.key);
-        let pending: usize = self.shelves.values().map(|shelf| shelf.counts().pending).sum();
+        let pending: usize = self.shelves.values().map(Shelf::pending).sum();
         let (queue, writing) =
             (self.queue.status(), self.sink.writing().filter(is_pending).count());
         ensure(

@@ -199,6 +199,14 @@ impl<O: Object> Shelf<O> {
         self.rejected.extend(rejection.map(|rejection| (key.clone(), rejection)));
     }
 
+    pub(super) fn is_rejected(&self, key: &Key) -> bool {
+        self.rejected.contains_key(key)
+    }
+
+    pub(super) fn pending(&self) -> usize {
+        self.tally.pending
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }
@@ -215,9 +223,16 @@ impl<O: Object> Shelf<O> {
         self.tally.awaited == 0 && self.rejected.is_empty()
     }
 
-    pub(super) fn counts(&self) -> Counts {
-        let errors = self.rejected.len() + self.unreadable.len();
+    pub(super) fn counts(&self, exclusions: &Exclusions) -> Counts {
+        let errors = self.rejected.len() + self.missed(exclusions).count();
         Counts { active: self.tally.active, errors, pending: self.tally.pending }
+    }
+
+    /// The unreadable objects that would belong in the sink.
+    fn missed(&self, exclusions: &Exclusions) -> impl Iterator<Item = &Unreadable> {
+        self.unreadable
+            .iter()
+            .filter(|it| it.key().is_none_or(|key| !exclusions.cover(&self.kind, key)))
     }
 
     /// The first object that is awaited, with how many are.
@@ -234,11 +249,11 @@ impl<O: Object> Shelf<O> {
         })
     }
 
-    pub(super) fn errors(&self) -> impl Iterator<Item = Remark> {
+    pub(super) fn errors(&self, exclusions: &Exclusions) -> impl Iterator<Item = Remark> {
         let about = |key: &Key| Subject::Object(self.kind.clone(), key.clone());
         let rejected =
             self.rejected.iter().map(move |(key, (_, why))| Remark::new(about(key), why));
-        let unreadable = self.unreadable.iter().map(move |it| {
+        let unreadable = self.missed(exclusions).map(move |it| {
             Remark::new(
                 it.key().map_or_else(|| Subject::Kind(self.kind.clone()), about),
                 it.reason(),

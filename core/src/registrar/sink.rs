@@ -20,6 +20,8 @@ pub(super) struct Link<O> {
     pub(super) batch_size: usize,
     /// How many batches it has answered with anything but a general failure. This wraps.
     pub(super) batches_answered: u32,
+    /// How many more objects may be blamed for general failures before it answers another batch.
+    pub(super) blames_left: u32,
     last_announced: Option<Gvk>,
 }
 
@@ -46,13 +48,14 @@ enum Task<O> {
 
 impl<O> Link<O> {
     pub(super) fn new(batch_size: usize) -> Self {
-        let (attempts, request, batches_answered, last_announced) = Default::default();
+        let (attempts, request, batches_answered, blames_left, last_announced) = Default::default();
         Self {
             attempts,
             stage: Stage::Unstarted,
             request,
             batch_size,
             batches_answered,
+            blames_left,
             last_announced,
         }
     }

@@ -7,6 +7,9 @@ use crate::queue::{self, Outcome, Priority};
 use crate::watch_set::{Remark, Subject};
 use crate::{Errors, Failure, Gvk, Key, Machine, Object, Ticket};
 
+/// Past this many, failures in a row say more of the sink than of the objects.
+const BLAMES_PER_ANSWER: u32 = 3;
+
 /// Each write with the queue's ticket.
 pub(super) type Batch<O> = Vec<(Ticket, Write<O>)>;
 
@@ -38,6 +41,7 @@ impl<O: Object> Registrar<O> {
     pub(super) fn batch_answered(&mut self, batch: Batch<O>, result: Result<(), Errors<usize>>) {
         self.sink.attempts.reset();
         self.sink.batches_answered = self.sink.batches_answered.wrapping_add(1);
+        self.sink.blames_left = BLAMES_PER_ANSWER;
         self.sink.batch_size = self.sink.batch_size.saturating_mul(2).min(self.config.batch_size);
         let failure_of = Errors::look_up(result);
         for (position, (run, Write { kind, key, goal, .. })) in batch.into_iter().enumerate() {
@@ -57,7 +61,11 @@ impl<O: Object> Registrar<O> {
         let (is_alone, answered) = (batch.len() == 1, self.sink.batches_answered);
         self.sink.batch_size = (batch.len() / 2).max(1);
         for (run, Write { kind, key, .. }) in batch {
-            if self.shelf(&kind).suspect(&key, answered) && is_alone {
+            let shelf = self.shelf(&kind);
+            let (was_rejected, is_suspect) =
+                (shelf.is_rejected(&key), shelf.suspect(&key, answered));
+            if is_alone && (was_rejected || is_suspect && self.sink.blames_left > 0) {
+                self.sink.blames_left -= u32::from(!was_rejected);
                 return self.reject(run, kind, key, failure);
             }
             let to_the_back =

@@ -255,8 +255,23 @@ async fn a_mirror_does_not_write_to_a_folder_that_has_replaced_its_own() {
     scene.once("").await;
 
     scene.admin.create_widget(&scene.group, "a", json!({})).await;
-    first.reports("it has been removed or replaced").await;
+    first.reports("it has been removed, replaced or emptied").await;
     assert_eq!(files_in(&scene.root), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_folder_that_is_emptied_under_a_mirror_stays_fit_for_the_next() {
+    let scene = Scene::new("emptied", &["a"]).await;
+    let mut first = Running::start(scene.mirror("").await);
+    first.reports("ready").await;
+    fs::remove_dir_all(&scene.widgets).unwrap();
+    fs::remove_file(scene.root.join(JOURNAL)).unwrap();
+
+    scene.admin.label(&scene.path("a"), "edit", "1").await;
+    first.reports("restart the mirror").await;
+    first.child.kill().await.unwrap();
+    scene.once("").await;
+    assert!(scene.matches(&scene.root).await);
 }
 
 #[tokio::test]

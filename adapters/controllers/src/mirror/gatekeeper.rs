@@ -23,7 +23,7 @@ pub(super) struct Gatekeeper {
     sync_sets: List,
     configs: List,
     /// The SyncSets that have changed while the Config, which may exclude namespaces, is unknown.
-    held_back: BTreeMap<String, Object>,
+    held_back: BTreeMap<String, Option<Object>>,
     own_exclusions: Patterns,
     /// Those of the last Config that was understood.
     config_exclusions: Patterns,
@@ -61,43 +61,43 @@ impl Gatekeeper {
                 Heard::SyncSets(event) => self.hear_of_sync_sets(event),
                 Heard::Configs(event) => self.hear_of_configs(event, &namespace),
             }
-            if self.configs.is_known() {
-                for (name, object) in mem::take(&mut self.held_back) {
-                    match resources::kinds_of_sync_set(&object) {
-                        Ok(kinds) => self.registrar.set_source(&name, kinds),
-                        Err(why) => self.reject(&name, &why),
-                    }
-                }
+            if self.configs.is_understood() {
+                self.release_sync_sets();
             }
             self.sync_sets.report_to(&self.registrar);
             self.configs.report_to(&self.registrar);
-            if self.configs.is_known() {
+            if self.configs.is_understood() {
                 self.registrar.start();
             }
         }
     }
 
     fn hear_of_sync_sets(&mut self, event: Event) {
-        for News { source, object } in self.sync_sets.hear(event) {
-            match object {
-                Some(object) => _ = self.held_back.insert(source, object),
-                None => {
-                    self.held_back.remove(&source);
-                    self.registrar.remove_source(&source);
-                }
+        let news = self.sync_sets.hear(event).into_iter();
+        self.held_back.extend(news.map(|News { source, object }| (source, object)));
+    }
+
+    /// Deletions come last, so that a kind which has moved to another SyncSet stays.
+    fn release_sync_sets(&mut self) {
+        let (present, gone): (Vec<_>, _) =
+            mem::take(&mut self.held_back).into_iter().partition(|(_, object)| object.is_some());
+        for (name, object) in present.into_iter().chain(gone) {
+            match object.as_ref().map_or(Ok(Vec::new()), resources::kinds_of_sync_set) {
+                Ok(kinds) => self.registrar.set_source(&name, kinds),
+                Err(why) => self.reject(&name, &why),
             }
         }
     }
 
     fn hear_of_configs(&mut self, event: Event, namespace: &str) {
         if matches!(&event, Event::Failing(failure) if failure.kind() == FailureKind::Forbidden)
-            && !self.configs.is_known()
+            && !self.configs.is_understood()
         {
             warn!(
-                "no more kinds are mirrored until the Config can be read, since it may exclude namespaces"
+                "start-up and SyncSets wait until the Config can be read, since it may exclude namespaces"
             );
         }
-        let was_known = self.configs.is_known();
+        let was_known = self.configs.is_understood();
         for News { source, object } in self.configs.hear(event) {
             self.set_config(&source, object.as_ref());
         }

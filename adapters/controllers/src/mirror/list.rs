@@ -39,12 +39,17 @@ impl List {
     }
 
     /// Whether all its objects have been heard of, though perhaps not lately.
-    pub(super) fn is_known(&self) -> bool {
+    fn is_known(&self) -> bool {
         self.stage != Stage::Listing
     }
 
+    /// Whether it is known, and not just known to have objects that could never be read.
+    pub(super) fn is_understood(&self) -> bool {
+        self.is_known() && (self.unreadable.is_none() || !self.sources.is_empty())
+    }
+
     pub(super) fn is_served_and_empty(&self) -> bool {
-        self.stage == Stage::Listed && self.sources.is_empty()
+        self.stage == Stage::Listed && self.sources.is_empty() && self.unreadable.is_none()
     }
 
     pub(super) fn hear(&mut self, event: Event) -> Vec<News> {

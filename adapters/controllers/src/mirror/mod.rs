@@ -106,8 +106,8 @@ impl Builder {
         Self { config_namespace: namespace.into(), ..self }
     }
 
-    /// Whether to follow the `SyncSet`s and the `Config`, as it does by default. If so, no kind is
-    /// taken up before the `Config` has been read or found absent, since it may exclude namespaces.
+    /// Whether to follow the `SyncSet`s and the `Config`, as it does by default. If so, start-up
+    /// waits until the `Config` has been read or found absent, since it may exclude namespaces.
     pub fn gatekeeper(self, follow: bool) -> Self {
         Self { gatekeeper: follow, ..self }
     }

@@ -1,6 +1,10 @@
 //! What the mirror makes of SyncSets and the Config, on a real API server.
 
+use std::time::Duration;
+
 use keelwatch_controllers::mirror::{Mirror, crds};
+use keelwatch_kube::ObjectConfig;
+use keelwatch_sim::Cluster;
 use keelwatch_testbed::{Admin, ControlPlane, User, eventually, patiently};
 use serde_json::{Value, json};
 
@@ -157,4 +161,28 @@ async fn a_malformed_source_keeps_its_last_meaning_and_is_reported() {
         .patch(&format!("{CONFIGS}/config"), json!({ "spec": excluding(json!(["private"])) }))
         .await;
     sink.comes_to_hold(&["Namespace shop"]).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_written_while_the_config_is_unreadable() {
+    let (client, sink) = (Cluster::new(1).client(), Arc::new(Memory::default()));
+    let admin = Admin::new(client.clone());
+    admin.create_named(&admin.namespace("gatekeeper-system").await, "a").await;
+    for crd in crds() {
+        admin.create(CRDS, json!(crd)).await;
+    }
+    admin
+        .create(CONFIGS, config("config", json!({ "validation": { "padding": "x".repeat(5000) } })))
+        .await;
+    let limit = ObjectConfig::default().max_object_bytes(2000);
+    let informers = Informers::builder(client.clone()).object_config(limit).build();
+    informers.start();
+    let mirror = Mirror::builder(&informers, &Discovery::new(client))
+        .kinds(["cm".parse().unwrap()])
+        .start(sink.clone());
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    assert_eq!((sink.names().len(), problems(&mirror).len()), (0, 1));
+
+    admin.patch(&format!("{CONFIGS}/config"), json!({ "spec": { "validation": null } })).await;
+    sink.comes_to_hold(&["ConfigMap gatekeeper-system/a"]).await;
 }

@@ -103,7 +103,7 @@ impl Driver {
                 });
             }
             Output::Announce { ticket, kind, objects, .. } => {
-                info!(registrar = name, "{kind}: written, holding {objects}");
+                info!(registrar = %name, "{kind}: written, holding {objects}");
                 self.request(ticket, async move {
                     let announce = async { sink.synced(&kind, objects).await };
                     Input::Announced(ticket, contained("the sink", announce).await)
@@ -112,9 +112,9 @@ impl Driver {
             Output::Cancel(ticket) => {
                 self.cancels.remove(&ticket).iter().for_each(AbortHandle::abort)
             }
-            Output::Trouble(remark) => warn!(registrar = name, "{remark}"),
+            Output::Trouble(remark) => warn!(registrar = %name, "{remark}"),
             Output::Purging(kind, objects) => {
-                info!(registrar = name, "{kind}: nothing asks for it, removing {objects}")
+                info!(registrar = %name, "{kind}: nothing asks for it, removing {objects}")
             }
             Output::Counted(kind, counts) => self.meters.record_objects(kind, counts),
             _ => {}

@@ -31,7 +31,7 @@ pub trait Sink: Send + Sync + 'static {
     }
 
     /// Hears that it has been given a whole list of `kind`, and so has that many `objects` of it.
-    /// The kind counts as synced once this has succeeded.
+    /// The kind counts as synced once this has succeeded. A failure pauses all writes.
     async fn synced(&self, kind: &Gvk, objects: usize) -> Result<(), Failure> {
         let _ = (kind, objects);
         Ok(())

@@ -113,7 +113,7 @@ fn a_list_is_not_announced_on_the_strength_of_writes_that_came_before_it() {
 }
 
 #[test]
-fn an_announcement_that_fails_is_repeated_and_holds_up_only_readiness() {
+fn an_announcement_that_fails_is_repeated_and_lets_other_kinds_through() {
     let mut rig = Rig::wanting("KL");
     rig.refused_announcement = Some(kind("K"));
     rig.list("K", &[]);
@@ -181,4 +181,31 @@ fn a_list_is_not_announced_before_a_removal_that_was_pending_when_it_began() {
 
     assert_eq!(rig.drain(), ["-K a Deleted"]);
     assert_eq!(rig.announced, ["K 1", "K 0"]);
+}
+
+#[test]
+fn a_sink_that_answers_once_and_stays_down_does_not_become_ready() {
+    let mut rig = Rig::wanting("K");
+    (10..30).for_each(|number| rig.put("K", &format!("late-{number}"), 1));
+    rig.list("K", &[]);
+    rig.fail_batches_with("late", 2);
+    rig.answer(Ok(()));
+    rig.fail_batches_with("late", 200);
+
+    let status = rig.registrar.status();
+    assert_eq!((status.watch_set.ready, status.errors.len()), (false, 3));
+}
+
+#[test]
+fn an_unreadable_object_that_is_excluded_is_no_error() {
+    let mut rig = Rig::wanting("K");
+    let unreadable = Unreadable::new(Some(Key::namespaced("n", "a")), None, "too large");
+    rig.hear("K", Event::Unreadable(vec![unreadable]));
+    rig.drain();
+    rig.exclude(&["n"]);
+    rig.drain();
+    assert_eq!(
+        (rig.registrar.status().errors.len(), rig.counted),
+        (0, vec!["K 0/1".into(), "K 0/0".into()])
+    );
 }

@@ -93,8 +93,9 @@ impl Store {
     }
 
     pub(super) fn write(&mut self, writes: &[Write]) -> Result<(), Errors<usize>> {
-        if !files::is_at(&self.lock, &self.root) {
-            let cause = io::Error::other("it has been removed or replaced; restart the mirror");
+        if !files::is_at(&self.lock, &self.root) || !self.root.join(journal::NAME).exists() {
+            let cause =
+                io::Error::other("it has been removed, replaced or emptied; restart the mirror");
             return Err(storage_failure(&self.root, &cause).into());
         }
         let jobs = writes.iter().enumerate().map(|(position, write)| {
