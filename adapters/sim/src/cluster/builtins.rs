@@ -87,7 +87,7 @@ fn selectable(group: &str, kind: &str) -> &'static str {
         "Event" if group.is_empty() => {
             "involvedObject.kind involvedObject.namespace involvedObject.name involvedObject.uid \
              involvedObject.apiVersion involvedObject.resourceVersion involvedObject.fieldPath \
-             reason reportingComponent type"
+             reason reportingComponent source type"
         }
         "Event" => {
             "regarding.kind regarding.namespace regarding.name regarding.uid regarding.apiVersion \

@@ -13,6 +13,9 @@ use super::store::{Change, Place, scan};
 use super::transaction::Transaction;
 use super::write::namespace_place;
 
+/// The finalizer in a Namespace's spec that comes off once the namespace is empty.
+pub(super) const EMPTIED: &str = "kubernetes";
+
 pub(super) fn react(transaction: &mut Transaction<'_>, change: &Change) {
     let place = &change.place;
     check_owners(transaction, place);
@@ -182,7 +185,10 @@ fn empty(transaction: &mut Transaction<'_>, name: &str) {
 
 fn release_if_empty(transaction: &mut Transaction<'_>, name: &str) {
     if is_terminating(transaction, name) && contents(transaction, name).next().is_none() {
-        transaction
-            .edit(&namespace_place(name), |it| json::set(&mut it["spec"], "finalizers", None));
+        transaction.edit(&namespace_place(name), |namespace| {
+            let mut others = json::items(&namespace["spec"]["finalizers"]).to_vec();
+            others.retain(|finalizer| finalizer != EMPTIED);
+            json::set_list(&mut namespace["spec"], "finalizers", others);
+        });
     }
 }

@@ -1,6 +1,7 @@
 //! CustomResourceDefinitions: checking them, putting them into force, and cleaning up after them.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -16,6 +17,7 @@ use super::transaction::Transaction;
 pub(super) const CLEANUP: &str = "customresourcecleanup.apiextensions.k8s.io";
 
 pub(super) fn fill_in(crd: &mut Value) {
+    json::make_integers(crd);
     section(crd, "status");
     let spec = section(crd, "spec");
     if spec["conversion"].is_null() {
@@ -171,6 +173,10 @@ fn forget(transaction: &mut Transaction<'_>, name: &str) {
 fn define(crd: &Value, revision: u64) -> Option<Definition> {
     let (spec, names) = (&crd["spec"], &crd["spec"]["names"]);
     let (group, storage) = (text(&spec["group"]), storage(crd).next()?);
+    let api_version = |version: &Value| format!("{group}/{}", text(&version["name"]));
+    let schema = |version: &Value| Schema::of_resource(&version["schema"]["openAPIV3Schema"]);
+    let schemas = items(&spec["versions"]).iter().map(|it| (api_version(it), schema(it)));
+    let schemas = Arc::new(BTreeMap::from_iter(schemas));
     let resource = |version: &Value| {
         let when = |holds: bool, bit: u16| if holds { bit } else { 0 };
         let webhook = spec["conversion"]["strategy"] == "Webhook" && version["storage"] != true;
@@ -184,8 +190,9 @@ fn define(crd: &Value, revision: u64) -> Option<Definition> {
             list_kind: text(&names["listKind"]).into(),
             singular: text(&names["singular"]).into(),
             short_names: items(&names["shortNames"]).iter().map(|name| text(name).into()).collect(),
-            stored_api_version: format!("{group}/{}", text(&storage["name"])),
-            schema: Schema::of_resource(&version["schema"]["openAPIV3Schema"]),
+            stored_api_version: api_version(storage),
+            schema: schema(version),
+            schemas: schemas.clone(),
             selectable: selectable.map(|path| path.trim_start_matches('.').into()).collect(),
             defined_at: revision,
             ..Resource::new(group, text(&version["name"]), kind, plural, traits)

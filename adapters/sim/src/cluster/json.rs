@@ -79,6 +79,37 @@ pub(super) fn equal_except(a: &Value, b: &Value, ignored: &[&str]) -> bool {
     names.filter(|name| !ignored.contains(&name.as_str())).all(|name| a.get(name) == b.get(name))
 }
 
+/// Writes `1.0` as `1`, as Go's encoder does.
+pub(super) fn make_integers(value: &mut Value) {
+    // Above this, floats no longer tell neighbouring integers apart.
+    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    match value {
+        Value::Array(list) => list.iter_mut().for_each(make_integers),
+        Value::Object(map) => map.values_mut().for_each(make_integers),
+        Value::Number(number) if number.is_f64() => {
+            if let Some(whole) = number.as_f64().filter(|it| it.fract() == 0.0 && it.abs() <= EXACT)
+            {
+                *value = (whole as i64).into();
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Equality under which `1.0` is `1`.
+pub(super) fn alike(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| alike(a, b))
+        }
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(name, a)| b.get(name).is_some_and(|b| alike(a, b)))
+        }
+        _ if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
+        _ => a == b,
+    }
+}
+
 /// A time as object metadata holds it: in whole seconds.
 pub(super) fn timestamp(time: jiff::Timestamp) -> String {
     format!("{time:.0}")

@@ -9,6 +9,7 @@ use super::schema::Violation;
 const ANNOTATION_BYTES: usize = 256 * 1024;
 
 /// Does what decoding into Go's `ObjectMeta` does: checks types, and drops unknown and empty fields.
+/// A server also drops repeated owners.
 pub(super) fn normalise(metadata: &mut Value) -> Result<(), String> {
     if metadata.is_null() {
         *metadata = Value::Object(Default::default());
@@ -42,6 +43,13 @@ pub(super) fn normalise(metadata: &mut Value) -> Result<(), String> {
             _ => true,
         }
     });
+    if let Some(Value::Array(owners)) = map.get_mut("ownerReferences") {
+        for owner in std::mem::take(owners) {
+            if !owners.contains(&owner) {
+                owners.push(owner);
+            }
+        }
+    }
     mistyped.map_or(Ok(()), Err)
 }
 
@@ -71,16 +79,9 @@ pub(super) fn validate(
         fail(field, format!("Invalid value: {value:?}: {why}"))
     };
     let (metadata, name) = (&object["metadata"], json::meta(object, "name"));
-    let name_fits = match resource.builtin() {
-        "Namespace" | "Service" => is_subdomain(name) && name.len() <= 63 && !name.contains('.'),
-        "Role" | "RoleBinding" | "ClusterRole" | "ClusterRoleBinding" | "Event" => {
-            !matches!(name, "" | "." | "..") && !name.contains(['/', '%'])
-        }
-        _ => is_subdomain(name),
-    };
     if name.is_empty() {
         return fail("name", "Required value: name or generateName is required".into());
-    } else if !name_fits {
+    } else if !name_fits(resource, object) {
         return bad("name", name, "not a valid name for this kind");
     }
 
@@ -112,6 +113,15 @@ pub(super) fn validate(
             return bad(&format!("ownerReferences.{field}"), "", "must not be empty");
         }
     }
+    for owner in owners {
+        let api_version = text(&owner["apiVersion"]);
+        let version = api_version.split_once('/').map_or(api_version, |(_, version)| version);
+        if version.is_empty() || version.contains('/') {
+            return bad("ownerReferences.apiVersion", api_version, "version must not be empty");
+        } else if api_version == "v1" && owner["kind"] == "Event" {
+            return bad("ownerReferences.kind", "Event", "is disallowed from being an owner");
+        }
+    }
     if owners.iter().filter(|owner| owner["controller"] == true).count() > 1 {
         return fail(
             "ownerReferences",
@@ -119,7 +129,11 @@ pub(super) fn validate(
         );
     }
 
-    let needs_domain = resource.api_version == "v1" && resource.kind != "Event";
+    let needs_domain = match resource.builtin() {
+        "" | "CustomResourceDefinition" | "Lease" | "PodDisruptionBudget" => false,
+        "Event" => resource.api_version != "v1",
+        _ => true,
+    };
     for finalizer in json::finalizers(object).iter().map(text) {
         let standard = matches!(finalizer, "kubernetes" | "orphan" | "foregroundDeletion");
         if !is_qualified_name(finalizer) || needs_domain && !standard && !finalizer.contains('/') {
@@ -139,6 +153,26 @@ pub(super) fn validate(
         }
     }
     Ok(())
+}
+
+fn name_fits(resource: &Resource, object: &Value) -> bool {
+    let name = json::meta(object, "name");
+    let is_label = || is_subdomain(name) && name.len() <= 63 && !name.contains('.');
+    match resource.builtin() {
+        "Namespace" | "StatefulSet" => is_label(),
+        "Service" => is_label() && name.starts_with(|first: char| first.is_ascii_alphabetic()),
+        // Its name becomes a label of its Pods.
+        "Job" if object["spec"]["manualSelector"] != true => is_subdomain(name) && name.len() <= 63,
+        // Its Jobs add eleven characters.
+        "CronJob" => is_subdomain(name) && name.len() <= 52,
+        "Role"
+        | "RoleBinding"
+        | "ClusterRole"
+        | "ClusterRoleBinding"
+        | "Event"
+        | "PodDisruptionBudget" => !matches!(name, "" | "." | "..") && !name.contains(['/', '%']),
+        _ => is_subdomain(name),
+    }
 }
 
 /// Whether `word` starts and ends with a letter or digit, and has only those and `inner` between.

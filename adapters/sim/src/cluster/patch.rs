@@ -3,7 +3,7 @@
 use json_patch::PatchOperation;
 use serde_json::Value;
 
-use super::json::meta;
+use super::json::{self, meta};
 use super::refusal::{Refusal, Result};
 use super::request::Call;
 use super::resource::traits;
@@ -94,7 +94,9 @@ fn apply(
     call: &Call<'_>,
     name: &str,
 ) -> Result<http::Response<Payload>> {
-    let (resource, wanted) = (&call.resource, call.body()?);
+    let (resource, mut wanted) = (&call.resource, call.body()?);
+    // A real server reads this body as YAML, in which `1.0` and `1` end up the same.
+    json::make_integers(&mut wanted);
     let stored = transaction.get(&call.place(name));
     if stored.is_none() && call.status {
         return Err(Refusal::not_found(resource, name));

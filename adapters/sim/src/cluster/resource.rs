@@ -41,6 +41,8 @@ pub(super) struct Resource {
     pub(super) stored_api_version: String,
     pub(super) traits: u16,
     pub(super) schema: Schema,
+    /// For a custom resource, the schema of every version, by `apiVersion`.
+    pub(super) schemas: Arc<BTreeMap<String, Schema>>,
     /// The fields that selectors may use, besides name and namespace.
     pub(super) selectable: Vec<String>,
     /// The revision of the CRD that gave it this form.
@@ -66,6 +68,7 @@ impl Resource {
             collection: collection.into(),
             traits,
             schema: Schema::default(),
+            schemas: Arc::default(),
             selectable: Vec::new(),
             defined_at: 0,
         }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use super::builtins::metadata_schema;
-use super::json::{items, text};
+use super::json::{alike, items, text};
 
 #[derive(Default)]
 pub(super) enum ListType {
@@ -34,6 +34,8 @@ pub(super) struct Schema {
     rules: Value,
 }
 
+const NAMES: [&str; 2] = ["name", "generateName"];
+
 static LOOSE: LazyLock<Schema> = LazyLock::new(Schema::loose);
 static ANYTHING: LazyLock<Schema> =
     LazyLock::new(|| Schema { open: true, nullable: true, ..Schema::default() });
@@ -52,7 +54,11 @@ impl Schema {
     }
 
     fn with_object_fields(mut self) -> Self {
-        self.properties.insert("metadata".into(), metadata_schema());
+        let mut metadata = metadata_schema();
+        // A CRD may restrict these, and nothing else in `metadata`.
+        let declared = self.properties.remove("metadata").unwrap_or_default().properties;
+        metadata.properties.extend(declared.into_iter().filter(|it| NAMES.contains(&&*it.0)));
+        self.properties.insert("metadata".into(), metadata);
         self.properties.extend(["apiVersion", "kind"].map(|name| (name.into(), Self::loose())));
         self
     }
@@ -115,7 +121,7 @@ impl Schema {
     }
 
     /// Drops undeclared fields, and nulls where none may be.
-    fn prune(&self, value: &mut Value, unknown: &mut Vec<String>) {
+    pub(super) fn prune(&self, value: &mut Value, unknown: &mut Vec<String>) {
         match value {
             _ if self.loose => {}
             Value::Object(map) => map.retain(|name, child| {
@@ -173,12 +179,19 @@ impl Schema {
     /// Checks `value`, sparing the parts that equal `old`: a stricter CRD must not freeze the
     /// objects that predate it.
     pub(super) fn validate(&self, value: &Value, old: Option<&Value>) -> Result<(), Violation> {
-        if self.loose || old == Some(value) || value.is_null() && self.nullable {
+        if old == Some(value) {
             return Ok(());
         }
         self.validate_here(value).map_err(|why| (String::new(), why))?;
         let within = |step: String| move |(path, why): Violation| (step + &path, why);
         match value {
+            _ if self.loose => NAMES.iter().try_for_each(|&name| {
+                let Some((schema, child)) = self.properties.get(name).zip(value.get(name)) else {
+                    return Ok(());
+                };
+                let outcome = schema.validate(child, old.and_then(|it| it.get(name)));
+                outcome.map_err(within(format!(".{name}")))
+            }),
             Value::Object(map) => {
                 let mut required = items(&self.rules["required"]).iter().map(text);
                 if let Some(name) = required.find(|name| !map.contains_key(*name)) {
@@ -212,11 +225,13 @@ impl Schema {
     }
 
     fn validate_here(&self, value: &Value) -> Result<(), String> {
-        if let Some(wanted) = self.mistyped(value) {
+        if let Some(wanted) = self.mistyped(value).filter(|_| !(value.is_null() && self.nullable)) {
             return Err(format!("Invalid value: {value}: must be of type {wanted}"));
         }
         let choices = &self.rules["enum"];
-        if choices.is_array() && !items(choices).contains(value) {
+        // A real server takes null for none of them, even where it is listed.
+        let is_chosen = |choice| !value.is_null() && alike(choice, value);
+        if choices.is_array() && !items(choices).iter().any(is_chosen) {
             return Err(format!("Unsupported value: {value}: supported values: {choices}"));
         }
         let (size, low, high) = match value {

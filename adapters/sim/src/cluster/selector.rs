@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use super::json::text;
 use super::metadata::{is_label_value, is_qualified_name};
 use super::refusal::{Refusal, Result};
 use super::request::Call;
@@ -113,7 +114,8 @@ fn field_term(resource: &Resource, term: &str) -> Result<Term> {
         Some(key) => (key, value, true),
         None => (key, value.strip_prefix('=').unwrap_or(value), false),
     };
-    let universal = matches!(key, "metadata.name" | "metadata.namespace");
+    let universal = key == "metadata.name"
+        || key == "metadata.namespace" && !matches!(resource.builtin(), "Namespace" | "Node");
     if !universal && !resource.selectable.iter().any(|field| field == key) {
         return Err(Refusal::bad_request(format!("field label not supported: {key}")));
     }
@@ -125,6 +127,10 @@ fn field<'a>(resource: &Resource, object: &'a Value, key: &str) -> Cow<'a, str> 
     // Built-in types have zero values where JSON has nothing.
     let (path, absent) = match (resource.builtin(), key) {
         ("Job", "status.successful") => ("status.succeeded", "0"),
+        ("Event", "source") if text(&object["source"]["component"]).is_empty() => {
+            ("reportingComponent", "")
+        }
+        ("Event", "source") => ("source.component", ""),
         ("ReplicaSet", "status.replicas") => (key, "0"),
         ("Node", "spec.unschedulable") | ("Pod", "spec.hostNetwork") => (key, "false"),
         _ => (key, ""),

@@ -3,6 +3,7 @@
 use base64::Engine;
 use serde_json::{Value, json};
 
+use super::collector::EMPTIED;
 use super::json::{self, section, text};
 use super::refusal::{Refusal, Result};
 use super::resource::{Resource, traits};
@@ -118,7 +119,11 @@ pub(super) fn prepare_create(resource: &Resource, object: &mut Value) {
         "" => None,
         "Node" => return,
         "Namespace" => {
-            object["spec"] = json!({ "finalizers": ["kubernetes"] });
+            let mut finalizers = json::items(&object["spec"]["finalizers"]).to_vec();
+            if !finalizers.iter().any(|finalizer| finalizer == EMPTIED) {
+                finalizers.push(EMPTIED.into());
+            }
+            object["spec"] = json!({ "finalizers": finalizers });
             Some(json!({ "phase": "Active" }))
         }
         "CustomResourceDefinition" => Some(crd::first_status(object)),

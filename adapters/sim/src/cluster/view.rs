@@ -59,15 +59,25 @@ impl Encoded {
 /// The object as a client of `resource` reads it.
 pub(super) fn value(resource: &Resource, stored: &Stored) -> Arc<Value> {
     let same_version = stored.value["apiVersion"] == *resource.api_version;
-    if same_version && stored.revision > resource.defined_at && !stored.untidy {
+    let lacks_default_status =
+        stored.value.get("status").is_none() && resource.schema.field("status").default.is_some();
+    if same_version
+        && stored.revision > resource.defined_at
+        && !stored.untidy
+        && !lacks_default_status
+    {
         return stored.value.clone();
     }
     let mut object = Value::clone(&stored.value);
+    // Reading applies the current schema of the stored version, so a new default shows on old
+    // objects. That of the version asked for only prunes.
+    if let Some(stored_as) = resource.schemas.get(json::text(&stored.value["apiVersion"])) {
+        stored_as.coerce(&mut object);
+    }
     convert(resource, &mut object, &resource.api_version);
     metadata::drop_empty_fields(&mut object["metadata"]);
-    // Reading also applies the current schema, so a new default shows on old objects.
     if resource.has(traits::CUSTOM) {
-        resource.schema.coerce(&mut object);
+        resource.schema.prune(&mut object, &mut Vec::new());
     }
     Arc::new(object)
 }

@@ -217,6 +217,10 @@ fn commit(
     {
         stored_as.schema.coerce(&mut object);
     }
+    // Only now, since a real server counts `1.0` over a stored `1` as a new generation.
+    if resource.has(traits::CUSTOM) {
+        json::make_integers(&mut object);
+    }
     let same = transaction.get(place).filter(|stored| *stored.value == object);
     let stored = same.unwrap_or_else(|| transaction.put(place, object));
     Ok(whole(code, view::encode(resource, &stored, call.form).json))
@@ -224,6 +228,7 @@ fn commit(
 
 fn unstored(call: &Call<'_>, mut object: Value, code: u16) -> Response<Payload> {
     metadata::drop_empty_fields(&mut object["metadata"]);
+    json::make_integers(&mut object);
     whole(code, view::encode_value(&object, call.form).json)
 }
 

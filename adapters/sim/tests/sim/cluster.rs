@@ -301,6 +301,16 @@ async fn a_namespace_goes_once_it_is_empty() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_empty_namespace_waits_for_other_finalizers_in_its_spec() {
+    let cluster = Cluster::new(0);
+    let body = json!({ "metadata": { "name": "team" }, "spec": { "finalizers": ["a.test/b"] } });
+    send(&cluster, "POST", "/api/v1/namespaces", body).await.unwrap();
+    send(&cluster, "DELETE", "/api/v1/namespaces/team", json!({})).await.unwrap();
+    let team = cluster.get_json("", "namespaces", None, "team").unwrap();
+    assert_eq!(team["spec"]["finalizers"], json!(["a.test/b"]));
+}
+
+#[tokio::test(start_paused = true)]
 async fn deleting_a_crd_ends_its_watches_and_collects_what_its_objects_own() {
     const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
     const THINGS: &str = "/apis/a.test/v1/things";

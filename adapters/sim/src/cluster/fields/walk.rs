@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::path::{self, Set};
+use crate::cluster::json;
 use crate::cluster::schema::{ListType, Schema};
 
 /// A part of an object or a list that can have its own owner.
@@ -45,7 +46,7 @@ fn parts<'a>(schema: &'a Schema, value: &'a Value, parent: &str) -> Vec<Part<'a>
                 let path = path::element(parent, schema, value)?;
                 Some(Part { path, schema: schema.item(), value, declared: false })
             };
-            crate::cluster::json::items(value).iter().filter_map(part).collect()
+            json::items(value).iter().filter_map(part).collect()
         }
     }
 }
@@ -89,7 +90,7 @@ pub(super) fn difference(schema: &Schema, old: &Value, new: &Value) -> Differenc
 }
 
 fn compare(schema: &Schema, old: &Value, new: &Value, path: &str, out: &mut Difference) {
-    if old == new {
+    if json::alike(old, new) {
         return;
     }
     let (before, after) = (parts(schema, old, path), parts(schema, new, path));

@@ -30,10 +30,8 @@ fn pod_spec() -> Value {
     })
 }
 
-#[tokio::test]
-async fn common_kinds_are_applied_and_deleted() {
-    let mut pair = Pair::new("kinds").await;
-    pair.narrow = metadata_only;
+/// The API version, kind and plural of each, and what a valid one needs beside its name.
+pub(super) fn common_kinds() -> Vec<(&'static str, &'static str, &'static str, Value)> {
     let labels = json!({ "app": "a" });
     let template = json!({ "metadata": { "labels": labels }, "spec": pod_spec() });
     let workload =
@@ -46,7 +44,7 @@ async fn common_kinds_are_applied_and_deleted() {
     let rules = json!([{ "apiGroups": [""], "resources": ["pods"], "verbs": ["get"] }]);
     let endpoints = json!([{ "addresses": ["198.18.0.1"] }]);
     let selected = json!({ "matchLabels": labels });
-    for (api_version, kind, plural, mut rest) in [
+    vec![
         ("v1", "Pod", "pods", json!({ "spec": pod_spec() })),
         (
             "v1",
@@ -92,11 +90,18 @@ async fn common_kinds_are_applied_and_deleted() {
             "endpointslices",
             json!({ "addressType": "IPv4", "endpoints": endpoints }),
         ),
-    ] {
+    ]
+}
+
+#[tokio::test]
+async fn common_kinds_are_applied_and_deleted() {
+    let mut pair = Pair::new("kinds").await;
+    pair.narrow = metadata_only;
+    for (api_version, kind, plural, mut rest) in common_kinds() {
         let one = format!("{}/a", pair.path(api_version, plural));
         // A real server's admission would add this one to a claim.
         let held = kind == "PersistentVolumeClaim";
-        rest["metadata"] = json!({ "labels": labels });
+        rest["metadata"] = json!({ "labels": { "app": "a" } });
         if held {
             rest["metadata"]["finalizers"] = json!(["kubernetes.io/pvc-protection"]);
         }

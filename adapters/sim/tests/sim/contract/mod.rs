@@ -4,8 +4,10 @@
 mod apply;
 mod builtins;
 mod definitions;
+mod metadata;
 mod pair;
 mod random;
 mod reads;
 mod requests;
+mod schemas;
 mod writes;
