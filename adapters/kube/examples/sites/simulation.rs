@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use keelwatch_kube::Informers;
+use keelwatch_kube::controller::Error;
 use keelwatch_sim::{Cluster, Env, Simulation};
 use kube::api::{Patch, PatchParams};
 use kube::{Api, CustomResourceExt, ResourceExt};
@@ -22,7 +24,11 @@ pub(crate) async fn run_operator(env: Env) {
     let informers = Informers::builder(env.client()).seed(env.seed()).build();
     let (controller, context) = operator::controller(env.client(), &informers).unwrap();
     informers.start();
-    controller.run(operator::reconcile, context).await.unwrap();
+    let mut outcomes = controller.run(operator::reconcile, context);
+    while let Some(outcome) = outcomes.next().await {
+        // The runtime would only retry it, and the seed would pass.
+        assert!(!matches!(outcome, Err(Error::Panicked(_))), "the reconciler panicked");
+    }
 }
 
 pub(crate) fn simulation<F: Future<Output = ()> + 'static>(

@@ -39,6 +39,7 @@ pub(crate) struct Injector {
     waiting: Vec<(usize, Fault)>,
     armed: Vec<Armed>,
     struck: Vec<(usize, Fault)>,
+    stopped: bool,
     changes: u32,
     /// The instant of the latest request, and how many came before it at that instant.
     burst: (Instant, u64),
@@ -65,6 +66,7 @@ impl Injector {
             waiting: Vec::new(),
             armed: Vec::new(),
             struck: Vec::new(),
+            stopped: false,
             changes: 0,
             burst: (now, 0),
             watches: Vec::new(),
@@ -87,6 +89,7 @@ impl Injector {
     /// Ends every fault. Short pages and refused streams stay: they are how this server is.
     pub(super) fn stop(&mut self) {
         let now = Instant::now();
+        self.stopped = true;
         self.waiting.clear();
         self.armed.clear();
         self.lag = None;
@@ -95,7 +98,7 @@ impl Injector {
         self.expiries.fill(now);
         self.controller = self.controller.map_err(|_| now);
         for valve in self.open_watches(None) {
-            valve.set(|watch| (watch.stalled_until, watch.lag) = (None, None));
+            valve.set(|watch| watch.released = true);
         }
         self.advance();
     }
@@ -174,7 +177,21 @@ impl Injector {
         Fate { outward: leg(bits), back: leg(bits >> 8), ..Fate::default() }
     }
 
+    fn has_target(&mut self, fault: Fault) -> bool {
+        match fault.effect {
+            Effect::Lag { .. } if fault.watch.is_none() => true,
+            Effect::Cut { .. } | Effect::Stall(_) | Effect::Lag { .. } => {
+                !self.open_watches(None).is_empty()
+            }
+            Effect::Crash { .. } => self.controller.is_ok(),
+            _ => true,
+        }
+    }
+
     fn strike(&mut self, id: usize, fault: Fault, fate: &mut Fate) {
+        if !self.has_target(fault) {
+            return;
+        }
         if self.struck.iter().all(|&(struck, _)| struck != id) {
             self.struck.push((id, fault));
         }
@@ -208,7 +225,7 @@ impl Injector {
             Effect::Reject(status) => fate.reject = Some(status),
             Effect::LoseReply => fate.lose_reply = true,
             Effect::Crash { down, applied: true } => fate.crash_before_reply = Some(down),
-            Effect::Crash { down, applied: false } => self.fence(down),
+            Effect::Crash { down, applied: false } => self.crash(down),
             Effect::ShortPages(objects) => self.page_size = Some(objects),
             Effect::NoStreaming { in_stream } => self.no_streaming = Some(in_stream),
         }
@@ -219,6 +236,11 @@ impl Injector {
         self.end_watches(None, Ending::Broken);
         self.expiries.push(end);
         end
+    }
+
+    /// A request can carry its crash past the end of faults, which is also the end of downtime.
+    pub(super) fn crash(&mut self, down: Duration) {
+        self.fence(if self.stopped { Duration::ZERO } else { down });
     }
 
     /// Cuts the running controller off for good, and asks for another after `down`.

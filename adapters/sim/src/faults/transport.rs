@@ -2,8 +2,8 @@
 
 use std::future::pending;
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -22,7 +22,7 @@ use super::injector::Injector;
 use super::watch::WatchBody;
 use super::{RequestClass, replies};
 use crate::cluster::{Cluster, Payload};
-use crate::harness::{Answer, Event, Journal, Role, later};
+use crate::harness::{Answer, Event, Journal, Role, caught, later};
 
 type Body = UnsyncBoxBody<Bytes, io::Error>;
 
@@ -33,6 +33,8 @@ pub(crate) struct Network {
     pub(crate) injector: Mutex<Injector>,
     /// Tells the driver that there is something to look at.
     pub(crate) attention: Notify,
+    /// The first panic of a hook or a stub, which ends the run.
+    pub(crate) hook_panic: OnceLock<String>,
     checked: AtomicU64,
     caught_up: Notify,
     faults_stopped: Notify,
@@ -45,6 +47,7 @@ impl Network {
             injector: Mutex::new(Injector::new(seed, cluster.clone(), journal.clone())),
             checked: AtomicU64::new(cluster.revision()),
             attention: Notify::new(),
+            hook_panic: OnceLock::new(),
             caught_up: Notify::new(),
             faults_stopped: Notify::new(),
             cluster,
@@ -105,7 +108,7 @@ impl Network {
         if role == Role::Workload && RequestClass::of(&method, &uri) == RequestClass::Write {
             self.injector.lock().before_workload_change();
         }
-        let response = self.cluster.serve(request, 0);
+        let response = self.serve(request, 0);
         self.record(Event::Request {
             role,
             method,
@@ -156,7 +159,7 @@ impl Network {
             Some(response) => Answer::Status(response.status()),
         });
         if let Some(down) = fate.crash_before_reply {
-            self.injector.lock().fence(down);
+            self.injector.lock().crash(down);
         }
 
         sleep(fate.back).await;
@@ -210,7 +213,16 @@ impl Network {
         let lag = injector.revisions_behind();
         // The server runs the test's own hooks, which must not find the lock held.
         drop(injector);
-        Some(self.cluster.serve(request, lag))
+        Some(self.serve(request, lag))
+    }
+
+    /// Hooks run on the caller's task, where a runtime might catch their panic and try again.
+    fn serve(&self, request: Request<Bytes>, lag: u64) -> Response<Payload> {
+        let (method, uri) = (request.method().clone(), request.uri().clone());
+        caught(|| self.cluster.serve(request, lag)).unwrap_or_else(|panic| {
+            self.hook_panic.get_or_init(|| format!("{method} {} {panic}", uri.path()));
+            replies::rejection(500)
+        })
     }
 
     async fn await_watches(&self) {
@@ -232,7 +244,7 @@ impl Network {
         }
     }
 
-    fn is_fenced(&self, incarnation: u32) -> bool {
+    pub(crate) fn is_fenced(&self, incarnation: u32) -> bool {
         self.injector.lock().controller != Ok(incarnation)
     }
 

@@ -36,6 +36,8 @@ pub(super) struct Conditions {
     pub(super) ending: Option<Ending>,
     pub(super) stalled_until: Option<Instant>,
     pub(super) lag: Option<Lag>,
+    /// Faults have stopped, so nothing waits for the time that they gave it.
+    pub(super) released: bool,
 }
 
 /// The injector's hold on a watch.
@@ -128,7 +130,7 @@ impl Body for WatchBody {
         if self.finished {
             return Poll::Ready(None);
         }
-        let Conditions { ending, stalled_until, lag } = {
+        let Conditions { ending, stalled_until, lag, released } = {
             let (conditions, reader) = &mut *self.valve.0.lock();
             *reader = Some(cx.waker().clone());
             Conditions { ..*conditions }
@@ -141,7 +143,7 @@ impl Body for WatchBody {
         self.pull(cx, now, lag.filter(|lag| now < lag.until).map_or(Duration::ZERO, |lag| lag.by));
         let Some(next) = self.held.front() else { return Poll::Pending };
         let (sent, due) = (next.sent, stalled_until.map_or(next.due, |until| until.max(next.due)));
-        if now < due {
+        if now < due && !released {
             let timer = self.timer.get_or_insert_with(|| Box::pin(sleep_until(due)));
             if timer.deadline() != due {
                 timer.as_mut().reset(due);

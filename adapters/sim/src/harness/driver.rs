@@ -18,6 +18,9 @@ use crate::faults::{Fault, Network};
 const PATIENCE: Duration = Duration::from_secs(60 * 60);
 /// How long a controller that returned stays down, as its container would.
 const RESTART_DELAY: Duration = Duration::from_secs(5);
+/// How long faults outlast the workload. Nothing later repairs what its last write leaves undone,
+/// so the controller's answer to that one must meet them too.
+const AFTERMATH: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
@@ -89,7 +92,7 @@ impl<'a> Driver<'a> {
     async fn phases(&mut self, schedule: Vec<(usize, Fault)>) -> Result<(), Violation> {
         let simulation = self.simulation;
         self.begin(Role::Setup, &simulation.setup);
-        self.finish(Role::Setup).await?;
+        self.finish(Role::Setup, self.origin).await?;
 
         (self.phase, self.origin) = (Phase::Running, Instant::now());
         self.check(&simulation.always)?;
@@ -99,17 +102,21 @@ impl<'a> Driver<'a> {
         self.start_controller();
         self.network.injector.lock().start(schedule);
         self.begin(Role::Workload, &simulation.workload);
-        self.pass(simulation.fault_period).await?;
-        self.finish(Role::Workload).await?;
+        let mut end = self.origin + simulation.fault_period;
+        if simulation.workload.is_some() {
+            self.finish(Role::Workload, end).await?;
+            end = end.max(Instant::now() + AFTERMATH);
+        }
+        self.pass_until(end).await?;
 
         self.network.journal.record(Event::Note("faults stop"));
         self.network.stop_faults();
-        self.pass(simulation.convergence_period).await?;
+        self.pass_until(later(Instant::now(), simulation.convergence_period)).await?;
         self.check(&simulation.eventually)?;
 
         self.network.journal.record(Event::Note("the quiet period begins"));
         self.phase = Phase::Quiet;
-        self.pass(simulation.quiet_period).await?;
+        self.pass_until(later(Instant::now(), simulation.quiet_period)).await?;
         self.check(&simulation.eventually)
     }
 
@@ -121,16 +128,18 @@ impl<'a> Driver<'a> {
         self.awaiting = program.as_ref().map(|program| self.spawn(role, program)).is_some();
     }
 
-    async fn finish(&mut self, role: Role) -> Result<(), Violation> {
-        self.run_until(Instant::now() + PATIENCE, |driver| !driver.awaiting).await?;
+    async fn finish(&mut self, role: Role, expected: Instant) -> Result<(), Violation> {
+        self.run_until(expected + PATIENCE, |driver| !driver.awaiting).await?;
         if self.awaiting {
             return Err(Violation::new(role.name(), "still not finished after a simulated hour"));
         }
         Ok(())
     }
 
-    async fn pass(&mut self, period: Duration) -> Result<(), Violation> {
-        self.run_until(later(Instant::now(), period), |_| false).await
+    async fn pass_until(&mut self, end: Instant) -> Result<(), Violation> {
+        self.run_until(end, |_| false).await?;
+        // A check may look at fakes, which change without a write.
+        self.check(&self.simulation.always)
     }
 
     async fn run_until(
@@ -156,6 +165,9 @@ impl<'a> Driver<'a> {
 
     /// Records and checks whatever has been stored since the last look.
     fn observe(&mut self) -> Result<(), Violation> {
+        if let Some(message) = self.network.hook_panic.get() {
+            return Err(Violation::new("hook", message));
+        }
         let (checked, revision) = (self.network.checked(), self.network.cluster.revision());
         if checked < revision {
             let mut verdict = Ok(());
@@ -203,6 +215,11 @@ impl<'a> Driver<'a> {
             self.network.journal.record(Event::Life(role, "returns"));
             match role {
                 Role::Setup | Role::Workload => self.awaiting = false,
+                Role::Controller(_) if self.phase == Phase::Quiet => {
+                    let message = "it returned in the quiet period, long after the last fault: \
+                                   a controller must keep running, and await the tasks it spawns";
+                    return Err(Violation::new(role.name(), message));
+                }
                 Role::Controller(incarnation) if incarnation == self.incarnation => {
                     self.controller = None;
                     self.network.injector.lock().fence(RESTART_DELAY);

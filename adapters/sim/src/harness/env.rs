@@ -58,7 +58,7 @@ impl fmt::Display for Role {
 pub struct Env {
     role: Role,
     client: kube::Client,
-    cluster: Cluster,
+    network: Arc<Network>,
     clock: Clock,
     seed: u64,
     rng: Arc<Mutex<Rng>>,
@@ -69,14 +69,7 @@ impl Env {
         let seed = mix(seed, role.salt());
         // Not `seed` itself, or a generator that the test seeds from it would echo this one.
         let rng = Arc::new(Mutex::new(Rng::with_seed(mix(seed, 0))));
-        Self {
-            role,
-            client: network.client(role),
-            cluster: network.cluster.clone(),
-            clock,
-            seed,
-            rng,
-        }
+        Self { role, client: network.client(role), network: network.clone(), clock, seed, rng }
     }
 
     /// A client whose default namespace is `default`. Only the controller's meets faults.
@@ -90,7 +83,15 @@ impl Env {
     ///
     /// A controller that goes through this escapes the faults.
     pub fn cluster(&self) -> &Cluster {
-        &self.cluster
+        &self.network.cluster
+    }
+
+    /// Whether this incarnation of the controller is over; never true for the other parts.
+    ///
+    /// Tasks that a controller spawned outlive its crash. Their requests hang, and a fake should
+    /// ask this so that it ignores them too.
+    pub fn has_crashed(&self) -> bool {
+        matches!(self.role, Role::Controller(incarnation) if self.network.is_fenced(incarnation))
     }
 
     /// A number that differs for each run, role and incarnation, and repeats with the run's seed.

@@ -22,6 +22,7 @@ pub use outcome::{Failure, Run};
 pub use replay::{ParseReplayError, Replay};
 pub use report::{Divergence, Report};
 pub use simulation::Simulation;
+pub(crate) use tasks::caught;
 pub use timeline::Timeline;
 pub(crate) use timeline::{Answer, Event, Journal};
 

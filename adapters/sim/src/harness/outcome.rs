@@ -39,7 +39,8 @@ impl Run {
         self.simulated
     }
 
-    /// How many faults were injected. One whose request never came does not count.
+    /// How many faults were injected. One that found no request, watch or controller to hit does
+    /// not count.
     pub fn faults(&self) -> usize {
         self.struck.len()
     }
@@ -80,7 +81,9 @@ impl Failure {
     /// | `quiet` | Something stored changed during the quiet period |
     /// | `hot loop` | Requests, changes or polls passed their limit |
     /// | `setup`, `workload` | It returned an error, panicked or did not finish |
-    /// | `controller`, `actor` | It panicked |
+    /// | `controller` | It panicked, or returned during the quiet period |
+    /// | `actor` | It panicked |
+    /// | `hook` | An admission hook or a stub panicked |
     pub fn check(&self) -> &str {
         &self.violation.check
     }

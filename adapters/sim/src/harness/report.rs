@@ -12,6 +12,7 @@ pub struct Report {
     pub(super) replay: Replay,
     pub(super) faults: Vec<Fault>,
     pub(super) faults_at_first: usize,
+    pub(super) message_at_first: String,
     pub(super) divergence: Option<Divergence>,
 }
 
@@ -55,7 +56,12 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}\n", self.failure)?;
+        writeln!(f, "{}", self.failure)?;
+        // The same check can fail for two reasons, and shrinking may have gone from one to the other.
+        if self.message_at_first != self.message() {
+            writeln!(f, "Before shrinking: {}", self.message_at_first)?;
+        }
+        writeln!(f)?;
         if let Some(divergence) = &self.divergence {
             writeln!(f, "{divergence}")?;
             writeln!(f, "Faults of the first run:")?;
@@ -131,7 +137,7 @@ impl fmt::Display for Divergence {
         writeln!(
             f,
             "Look for HashMap iteration, an unbiased select!, the real clock, an unseeded random\n\
-             source, a thread, or state that outlives a run."
+             source, a thread, or state that outlives a run. kube-rs's Controller needs concurrency(1)."
         )
     }
 }

@@ -6,7 +6,7 @@ use super::{Divergence, Failure, Replay, Report, Simulation};
 const MOST_RUNS: u32 = 300;
 
 pub(super) fn diagnose(simulation: &Simulation, replay: Replay, failure: Failure) -> Report {
-    let faults_at_first = failure.run.faults();
+    let (faults_at_first, message_at_first) = (failure.run.faults(), failure.message().to_owned());
     let again = simulation.replay(&replay);
     let second = match &again {
         Ok(run) => (run.timeline(), None),
@@ -24,6 +24,7 @@ pub(super) fn diagnose(simulation: &Simulation, replay: Replay, failure: Failure
         failure,
         replay,
         faults_at_first,
+        message_at_first,
         divergence,
     }
 }

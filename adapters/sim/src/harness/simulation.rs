@@ -57,7 +57,7 @@ impl Simulation {
     ///
     /// A crash drops its future. Tasks that it spawned live on, but their requests and watches
     /// hang for ever. If it returns it is started again five seconds later, as its container
-    /// would be. If it panics the run fails.
+    /// would be. The run fails if it panics, or returns during the quiet period.
     pub fn new<F>(controller: impl Fn(Env) -> F + 'static) -> Self
     where
         F: Future<Output = ()> + 'static,
@@ -109,7 +109,7 @@ impl Simulation {
         self
     }
 
-    /// Adds a check that must hold after the setup and after every request that stores a change.
+    /// Adds a check that must hold after each phase and after every request that stores a change.
     pub fn always(
         mut self,
         name: impl Into<String>,
@@ -143,8 +143,16 @@ impl Simulation {
         Self { faults, ..self }
     }
 
-    /// Sets how long faults last: two minutes by default, and always until the workload returns.
+    /// Sets how long faults last: two minutes by default, and always until 30 seconds after the
+    /// workload returns.
+    ///
+    /// # Panics
+    ///
+    /// If it is longer than a day.
+    #[track_caller]
     pub fn fault_period(self, fault_period: Duration) -> Self {
+        const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+        assert!(fault_period <= DAY, "a fault period is at most a day, not {fault_period:?}");
         Self { fault_period, ..self }
     }
 
@@ -175,12 +183,16 @@ impl Simulation {
     ///
     /// # Panics
     ///
-    /// With the [`Report`] of the first seed that fails; if `KEELWATCH_SEED` is malformed; and as
-    /// [`run`](Self::run) does.
+    /// With the [`Report`] of the first seed that fails; if there are no seeds; if
+    /// `KEELWATCH_SEED` is malformed; and as [`replay`](Self::replay) does.
     #[track_caller]
     pub fn assert_seeds(&self, seeds: impl IntoIterator<Item = u64>) {
         let report = match std::env::var_os(VARIABLE).filter(|text| !text.is_empty()) {
-            None => seeds.into_iter().find_map(|seed| self.diagnose(seed)),
+            None => {
+                let mut seeds = seeds.into_iter().peekable();
+                assert!(seeds.peek().is_some(), "assert_seeds was given no seeds");
+                seeds.find_map(|seed| self.diagnose(seed))
+            }
             Some(text) => {
                 let replay = text
                     .to_string_lossy()
@@ -219,21 +231,23 @@ impl Simulation {
     ///
     /// # Panics
     ///
-    /// As [`run`](Self::run) does.
+    /// If it names a fault that the seed does not draw, and as [`run`](Self::run) does.
     pub fn replay(&self, replay: &Replay) -> Result<Run, Box<Failure>> {
         assert!(
             Handle::try_current().is_err(),
             "a Simulation builds its own paused runtime, so it cannot run inside another: \
              call it from a plain #[test] or fn main, not from #[tokio::test] or async code"
         );
+        let drawn = self.faults.draw(replay.seed, self.fault_period);
+        if let Some(id) = replay.keep.iter().flatten().find(|&&id| id >= drawn.len()) {
+            panic!(
+                "{replay} names fault {id}, but this test draws only {} for that seed, counting \
+                 from 0: the replay is of another test, or of an older form of this one",
+                drawn.len()
+            );
+        }
         let kept = |(id, _): &(usize, _)| replay.keep.as_ref().is_none_or(|keep| keep.contains(id));
-        let schedule = self
-            .faults
-            .draw(replay.seed, self.fault_period)
-            .into_iter()
-            .enumerate()
-            .filter(kept)
-            .collect();
+        let schedule = drawn.into_iter().enumerate().filter(kept).collect();
         // kube-rs draws the jitter of its backoff from this thread's generator.
         fastrand::seed(replay.seed);
         let runtime = Builder::new_current_thread()

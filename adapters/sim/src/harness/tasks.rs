@@ -73,7 +73,7 @@ async fn supervise(
 }
 
 /// Turns a panic into its message. The run ends there, so nothing sees what it left half done.
-pub(super) fn caught<T>(code: impl FnOnce() -> T) -> Result<T, String> {
+pub(crate) fn caught<T>(code: impl FnOnce() -> T) -> Result<T, String> {
     catch_unwind(AssertUnwindSafe(code)).map_err(|payload| format!("panicked: {}", text(&*payload)))
 }
 

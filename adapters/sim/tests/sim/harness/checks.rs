@@ -51,6 +51,7 @@ fn always_sees_each_of_several_changes_at_one_instant() {
     simulation.run(0).unwrap();
     let mut seen = seen.take();
     seen.sort();
+    seen.dedup();
     assert_eq!(seen, ["", "1", "2", "3"]);
 }
 
@@ -65,6 +66,28 @@ fn always_ends_the_run_at_the_offending_change() {
         .unwrap_err();
     assert_eq!((failure.check(), failure.message()), ("below two", "it is two"));
     assert!(failure.run().timeline().to_string().ends_with("data.value: \"1\" -> \"2\"\n"));
+}
+
+#[test]
+fn always_sees_a_fake_that_changes_while_the_cluster_does_not() {
+    for (change_at, caught_at) in [(1, 120), (121, 480), (481, 600)] {
+        let machines = Log::new();
+        let failure = idle()
+            .actor(machines.with(move |_, machines| async move {
+                sleep(secs(change_at)).await;
+                machines.push(());
+            }))
+            .always("none", move |_| machines.take().pop().map_or(Ok(()), |()| Err("one".into())))
+            .run(0)
+            .unwrap_err();
+        assert_eq!((failure.check(), failure.run().simulated()), ("none", secs(caught_at)));
+    }
+}
+
+#[test]
+#[should_panic(expected = "a fault period is at most a day")]
+fn an_endless_fault_period_is_refused() {
+    let _ = idle().fault_period(Duration::MAX);
 }
 
 #[test]
@@ -87,7 +110,7 @@ fn the_periods_can_be_set() {
         sleep(secs(1000)).await;
         Ok(())
     });
-    assert_eq!(long_workload.run(0).unwrap().simulated(), secs(1320));
+    assert_eq!(long_workload.run(0).unwrap().simulated(), secs(1350));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use kube::api::{ListParams, WatchEvent, WatchParams};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::copier::{self, Bug};
-use super::{Log, maps, millis, put, secs, value};
+use super::{Log, idle, maps, millis, put, secs, value};
 
 fn describe(error: &kube::Error) -> String {
     match error {
@@ -218,4 +218,63 @@ fn a_script_can_slow_the_second_page_of_a_relist() {
         line.split_whitespace().next().unwrap().replace('.', "").parse::<u64>().unwrap()
     };
     assert!((101..=104).contains(&(time(page) - time(fault))), "{timeline}");
+}
+
+#[test]
+fn lagging_events_arrive_when_faults_stop() {
+    let seen = observe([Fault::lag(secs(600), secs(60))], watcher);
+    assert_eq!(seen, ["1 at 120", "2 at 120", "3 at 120"]);
+}
+
+#[test]
+fn a_crash_that_a_delay_carries_past_the_end_of_faults_is_brief() {
+    let run = Simulation::new(|env| async move {
+        put(&maps(&env), "a", "source", "1").await.unwrap();
+        std::future::pending().await
+    })
+    .faults(Faults::script([
+        Fault::delay(secs(600)).on(RequestClass::Write, 1),
+        Fault::crash_before_reply(secs(600)),
+    ]))
+    .run(0)
+    .unwrap();
+    let timeline = run.timeline().to_string();
+    let restart = timeline.lines().find(|line| line.ends_with("controller 2  starts"));
+    assert!(restart.is_some_and(|line| line.starts_with(" 120.")), "{timeline}");
+}
+
+#[test]
+fn the_last_write_of_a_long_workload_meets_faults() {
+    let run = Simulation::new(|env| async move {
+        loop {
+            let _ = maps(&env).get("a").await;
+            sleep(secs(5)).await;
+        }
+    })
+    .workload(|env| async move {
+        sleep(secs(201)).await;
+        Ok(put(&maps(&env), "a", "source", "1").await.map(drop)?)
+    })
+    .faults(Faults::script([Fault::reject(500).at_change(1)]))
+    .run(0)
+    .unwrap();
+    assert_eq!(run.faults(), 1);
+}
+
+#[test]
+fn a_fault_that_finds_nothing_to_hit_has_not_struck() {
+    let crash = Fault::crash(secs(10));
+    let run = idle()
+        .faults(Faults::script([
+            Fault::cut_watches(),
+            Fault::close_watches(),
+            Fault::stall_watches(secs(1)),
+            Fault::lag(secs(1), secs(1)).only_watch(0),
+            crash,
+            crash.at(secs(5)),
+        ]))
+        .run(0)
+        .unwrap();
+    assert_eq!(run.faults(), 1);
+    assert_eq!(run.timeline().to_string().matches("FAULT").count(), 1);
 }

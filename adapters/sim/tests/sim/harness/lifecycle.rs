@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use keelwatch_sim::{Fault, Faults, RequestClass, Simulation};
+use keelwatch_sim::{Env, Fault, Faults, RequestClass, Simulation};
 use kube::ResourceExt;
 use tokio::time::sleep;
 
@@ -33,6 +33,27 @@ fn tasks_of_a_crashed_controller_never_reach_the_server_again() {
         !after.contains("controller 1") && after.contains("11.000  controller 2  starts"),
         "{timeline}"
     );
+}
+
+#[test]
+fn a_task_can_tell_that_its_controller_has_crashed() {
+    let seen = Log::new();
+    let ask = |env: Env, seen: Log<bool>| async move {
+        tokio::task::spawn_local(async move {
+            sleep(secs(20)).await;
+            seen.push(env.has_crashed());
+        });
+        std::future::pending().await
+    };
+    Simulation::new(seen.with(ask))
+        .actor(seen.with(move |env, seen| async move {
+            sleep(secs(1)).await;
+            ask(env, seen).await;
+        }))
+        .faults(Faults::script([Fault::crash(secs(1)).at(secs(10))]))
+        .run(0)
+        .unwrap();
+    assert_eq!(seen.take(), [true, false, false]);
 }
 
 #[test]
@@ -71,6 +92,34 @@ fn a_controller_that_returns_is_restarted_with_a_new_seed_and_actors_are_not() {
     let seeds = [controllers.take(), actors.take()];
     assert_eq!(seeds.each_ref().map(Vec::len), [4, 1]);
     assert_eq!(seeds.concat().iter().collect::<BTreeSet<_>>().len(), 5);
+}
+
+#[test]
+fn a_controller_that_still_returns_in_the_quiet_period_fails() {
+    let detached = Simulation::new(|_| async { drop(tokio::spawn(std::future::pending::<()>())) });
+    let failure = detached.run(0).unwrap_err();
+    assert_eq!(failure.check(), "controller");
+    assert!(failure.message().starts_with("it returned in the quiet period"), "{failure}");
+}
+
+#[test]
+fn a_panic_in_a_hook_fails_the_run_whichever_task_made_the_request() {
+    let failure = Simulation::new(|env| async move {
+        let _ = tokio::spawn(async move { put(&maps(&env), "a", "source", "1").await }).await;
+        std::future::pending().await
+    })
+    .setup(|env| async move {
+        env.cluster().admit(|write| panic!("{} is not allowed", write.name()));
+        Ok(())
+    })
+    .faults(Faults::none())
+    .run(0)
+    .unwrap_err();
+    assert_eq!(failure.check(), "hook");
+    assert_eq!(
+        failure.message(),
+        "PATCH /api/v1/namespaces/default/configmaps/a panicked: a is not allowed"
+    );
 }
 
 #[test]

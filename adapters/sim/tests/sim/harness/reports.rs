@@ -168,6 +168,30 @@ fn malformed_replays_are_refused() {
     }
 }
 
+#[test]
+#[should_panic(expected = "1:0,2 names fault 2, but this test draws only 2 for that seed")]
+fn a_replay_of_a_fault_that_does_not_exist_is_refused() {
+    let simulation = super::idle().faults(Faults::script([Fault::expire_history(); 2]));
+    let _ = simulation.replay(&"1:0,2".parse().unwrap());
+}
+
+#[test]
+#[should_panic(expected = "was given no seeds")]
+fn asserting_on_no_seeds_is_refused() {
+    super::idle().assert_seeds([]);
+}
+
+#[test]
+fn a_report_keeps_the_first_message_if_shrinking_led_to_another() {
+    let simulation = Simulation::new(|env| async move {
+        maps(&env).get_opt("a").await.expect("the first bug");
+        panic!("the second bug");
+    });
+    let report = simulation.faults(Faults::script([Fault::reject(500)])).diagnose(0).unwrap();
+    assert_eq!(report.message(), "panicked: the second bug");
+    assert!(report.to_string().contains("Before shrinking: panicked: the first bug"), "{report}");
+}
+
 /// Passes alone. The test below runs it in other processes with a replay set.
 #[test]
 fn subject_of_replays() {
