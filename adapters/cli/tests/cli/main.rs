@@ -140,7 +140,11 @@ async fn end_of(mut child: Child, stderr: Lines<BufReader<ChildStderr>>) -> (Opt
 async fn awaits_only(address: &str, cause: &str) {
     eventually(cause, async || {
         let (status, body) = http_get(address, "/readyz").await;
-        status == 503 && body.starts_with(cause) && body.lines().count() == 1
+        let is_suggestion =
+            |rest: &str| rest.starts_with(" (did you mean ") && rest.ends_with("?)\n");
+        let is_cause =
+            body.strip_prefix(cause).is_some_and(|rest| rest == "\n" || is_suggestion(rest));
+        status == 503 && is_cause && body.lines().count() == 1
     })
     .await;
 }

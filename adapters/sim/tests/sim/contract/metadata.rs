@@ -38,6 +38,13 @@ async fn each_kind_has_its_own_rule_for_names() {
         };
         assert_eq!(refused, expected, "{kind}");
     }
+
+    let (.., mut manual) = common_kinds().into_iter().find(|it| it.1 == "Job").unwrap();
+    manual["spec"]["manualSelector"] = true.into();
+    manual["spec"]["selector"]["matchLabels"] =
+        manual["spec"]["template"]["metadata"]["labels"].clone();
+    let jobs = pair.path("batch/v1", "jobs");
+    assert!(is_accepted(&mut pair, &jobs, object("batch/v1", "Job", &n64, manual)).await);
 }
 
 #[tokio::test]
@@ -48,6 +55,18 @@ async fn most_built_in_kinds_refuse_a_finalizer_without_a_slash() {
     let mut kinds = common_kinds();
     kinds.push(("coordination.k8s.io/v1", "Lease", "leases", json!({})));
     kinds.push((&custom, "Widget", "widgets", json!({})));
+    let subject = json!({ "namespace": pair.namespace });
+    kinds.push(("v1", "Event", "events", json!({ "involvedObject": subject })));
+    let event = json!({
+        "regarding": subject, "eventTime": "2030-01-01T00:00:00.000000Z", "type": "Normal",
+        "reason": "Tested", "action": "Test", "reportingController": "a", "reportingInstance": "a",
+    });
+    let events = pair.path("events.k8s.io/v1", "events");
+    assert!(
+        is_accepted(&mut pair, &events, object("events.k8s.io/v1", "Event", "a", event.clone()))
+            .await
+    );
+    kinds.push(("events.k8s.io/v1", "Event", "events", event));
     let mut accepting = Vec::new();
     for (api_version, kind, plural, mut rest) in kinds {
         rest["metadata"]["finalizers"] = json!(["cleanup.keelwatch.test"]);
@@ -56,7 +75,7 @@ async fn most_built_in_kinds_refuse_a_finalizer_without_a_slash() {
             accepting.push(kind);
         }
     }
-    assert_eq!(accepting, ["PodDisruptionBudget", "Lease", "Widget"]);
+    assert_eq!(accepting, ["PodDisruptionBudget", "Lease", "Widget", "Event"]);
     let mut crd = widget_crd("bare-finalizers.keelwatch.test");
     crd["metadata"]["finalizers"] = json!(["cleanup.keelwatch.test"]);
     assert!(is_accepted(&mut pair, CRDS, crd).await);

@@ -50,8 +50,9 @@ fn always_sees_each_of_several_changes_at_one_instant() {
         });
     simulation.run(0).unwrap();
     let mut seen = seen.take();
+    let after_phases = seen.split_off(4);
+    assert_eq!(after_phases, [&*seen[3]; 3]);
     seen.sort();
-    seen.dedup();
     assert_eq!(seen, ["", "1", "2", "3"]);
 }
 
