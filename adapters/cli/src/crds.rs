@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::ValueEnum;
 
-use crate::Error;
+use crate::{Error, output};
 
 const EXAMPLES: &str = "\
 Example:
@@ -39,10 +39,6 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     for definition in definitions {
         yaml += &format!("---\n{}", serde_saphyr::to_string(&definition)?);
     }
-    match io::stdout().write_all(yaml.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(format!("cannot write the output: {error}").into())
-        }
-        _ => Ok(ExitCode::SUCCESS),
-    }
+    output::judge(&io::stdout().write_all(yaml.as_bytes()))?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -81,34 +81,35 @@ impl Admin {
 
     /// Lets `user` list and watch ConfigMaps in `namespace`, and returns the binding's path.
     pub async fn grant_config_maps(&self, user: &User, namespace: &str, name: &str) -> String {
-        let (rbac, metadata) = (format!("{RBAC}/namespaces/{namespace}"), json!({ "name": name }));
-        let rules =
-            json!([{ "apiGroups": [""], "resources": ["configmaps"], "verbs": ["list", "watch"] }]);
-        self.create(&format!("{rbac}/roles"), json!({ "metadata": metadata, "rules": rules }))
-            .await;
-        let binding = json!({
-            "metadata": metadata,
-            "roleRef": { "kind": "Role", "name": name },
-            "subjects": [{ "kind": "User", "name": user.name() }],
-        });
-        self.create(&format!("{rbac}/rolebindings"), binding).await;
-        format!("{rbac}/rolebindings/{name}")
+        let scope = format!("{RBAC}/namespaces/{namespace}");
+        self.grant(user, (&scope, "Role"), name, ("", "configmaps")).await
     }
 
     /// Lets `user` list and watch everything in `group`, and returns the binding's path.
     pub async fn grant_group(&self, user: &User, group: &str) -> String {
         let name = format!("{}-{group}", user.name());
+        self.grant(user, (RBAC, "ClusterRole"), &name, (group, "*")).await
+    }
+
+    async fn grant(
+        &self,
+        user: &User,
+        (scope, role_kind): (&str, &str),
+        name: &str,
+        (group, resource): (&str, &str),
+    ) -> String {
+        let (role, metadata) =
+            (format!("{scope}/{}", role_kind.to_lowercase()), json!({ "name": name }));
         let rules =
-            json!([{ "apiGroups": [group], "resources": ["*"], "verbs": ["list", "watch"] }]);
-        let role = json!({ "metadata": { "name": name }, "rules": rules });
-        self.create(&format!("{RBAC}/clusterroles"), role).await;
+            json!([{ "apiGroups": [group], "resources": [resource], "verbs": ["list", "watch"] }]);
+        self.create(&format!("{role}s"), json!({ "metadata": metadata, "rules": rules })).await;
         let binding = json!({
-            "metadata": { "name": name },
-            "roleRef": { "kind": "ClusterRole", "name": name },
+            "metadata": metadata,
+            "roleRef": { "kind": role_kind, "name": name },
             "subjects": [{ "kind": "User", "name": user.name() }],
         });
-        self.create(&format!("{RBAC}/clusterrolebindings"), binding).await;
-        format!("{RBAC}/clusterrolebindings/{name}")
+        self.create(&format!("{role}bindings"), binding).await;
+        format!("{role}bindings/{name}")
     }
 
     /// How many watches of the resources in `group` are open, by the server's own metrics.

@@ -54,6 +54,12 @@ impl Entry {
         self.slot.as_ref().is_some_and(|slot| slot.retired)
     }
 
+    pub(super) fn retire_watch(&mut self) {
+        if let Some(slot) = &mut self.slot {
+            (slot.retired, slot.failure) = (true, None);
+        }
+    }
+
     pub(super) fn needs_replace(&self) -> bool {
         let needs_start = self.slot.is_none() && self.is_wanted() && !self.purge.in_flight;
         self.control.may_begin() && (needs_start || self.is_dangling())

@@ -253,10 +253,8 @@ impl WatchSet {
             entry.wanted_by.remove(source);
             if !entry.is_wanted() {
                 entry.owes_purge = self.started;
-                if let Some(slot) = entry.slot.as_mut().filter(|slot| !slot.retired) {
-                    (slot.retired, slot.failure) = (true, None);
-                    entry.control.reset();
-                } else if entry.slot.is_none() {
+                if !entry.is_dangling() {
+                    entry.retire_watch();
                     entry.control.reset();
                 }
             }

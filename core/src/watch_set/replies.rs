@@ -104,7 +104,7 @@ impl WatchSet {
         let has_more_to_do = self.table.update(kind, |entry| {
             entry.control.in_flight = false;
             entry.slot = entry.slot.take().filter(|_| may_run);
-            entry.slot.iter_mut().for_each(|slot| (slot.retired, slot.failure) = (true, None));
+            entry.retire_watch();
             may_run || entry.is_wanted()
         });
         if has_more_to_do {

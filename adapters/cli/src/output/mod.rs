@@ -73,14 +73,18 @@ impl Printer {
         _ = tokio::time::timeout(FLUSH_PATIENCE, self.finish()).await;
     }
 
-    /// A reader that has seen enough is no error.
     pub(crate) async fn ended(&self) -> Result<(), Error> {
-        match self.ended.wait().await {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                Err(format!("cannot write the output: {error}").into())
-            }
-            _ => Ok(()),
+        judge(self.ended.wait().await)
+    }
+}
+
+/// What a write to stdout means for the command. A reader that has seen enough is no error.
+pub(crate) fn judge(written: &io::Result<()>) -> Result<(), Error> {
+    match written {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write the output: {error}").into())
         }
+        _ => Ok(()),
     }
 }
 

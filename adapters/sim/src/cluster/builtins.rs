@@ -54,7 +54,7 @@ pub(super) static BUILTINS: LazyLock<Vec<Arc<Resource>>> = LazyLock::new(|| {
         let mut resource = Resource::new(group, "v1", kind, plural, traits);
         resource.short_names = short_names.split_whitespace().map(Into::into).collect();
         resource.selectable = selectable(group, kind).split_whitespace().map(Into::into).collect();
-        resource.schema = schema(kind);
+        resource.schema = Arc::new(schema(kind));
         if kind == "Event" {
             (resource.collection, resource.stored_api_version) = ("events".into(), "v1".into());
         }

@@ -175,7 +175,7 @@ fn define(crd: &Value, revision: u64) -> Option<Definition> {
     let (group, storage) = (text(&spec["group"]), storage(crd).next()?);
     let api_version = |version: &Value| format!("{group}/{}", text(&version["name"]));
     let schema = |version: &Value| Schema::of_resource(&version["schema"]["openAPIV3Schema"]);
-    let schemas = items(&spec["versions"]).iter().map(|it| (api_version(it), schema(it)));
+    let schemas = items(&spec["versions"]).iter().map(|it| (api_version(it), Arc::new(schema(it))));
     let schemas = Arc::new(BTreeMap::from_iter(schemas));
     let resource = |version: &Value| {
         let when = |holds: bool, bit: u16| if holds { bit } else { 0 };
@@ -191,7 +191,7 @@ fn define(crd: &Value, revision: u64) -> Option<Definition> {
             singular: text(&names["singular"]).into(),
             short_names: items(&names["shortNames"]).iter().map(|name| text(name).into()).collect(),
             stored_api_version: api_version(storage),
-            schema: schema(version),
+            schema: schemas[&api_version(version)].clone(),
             schemas: schemas.clone(),
             selectable: selectable.map(|path| path.trim_start_matches('.').into()).collect(),
             defined_at: revision,

@@ -40,9 +40,9 @@ pub(super) struct Resource {
     pub(super) collection: Arc<str>,
     pub(super) stored_api_version: String,
     pub(super) traits: u16,
-    pub(super) schema: Schema,
+    pub(super) schema: Arc<Schema>,
     /// For a custom resource, the schema of every version, by `apiVersion`.
-    pub(super) schemas: Arc<BTreeMap<String, Schema>>,
+    pub(super) schemas: Arc<BTreeMap<String, Arc<Schema>>>,
     /// The fields that selectors may use, besides name and namespace.
     pub(super) selectable: Vec<String>,
     /// The revision of the CRD that gave it this form.
@@ -67,7 +67,7 @@ impl Resource {
             short_names: Vec::new(),
             collection: collection.into(),
             traits,
-            schema: Schema::default(),
+            schema: Arc::default(),
             schemas: Arc::default(),
             selectable: Vec::new(),
             defined_at: 0,

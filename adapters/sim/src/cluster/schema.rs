@@ -34,8 +34,6 @@ pub(super) struct Schema {
     rules: Value,
 }
 
-const NAMES: [&str; 2] = ["name", "generateName"];
-
 static LOOSE: LazyLock<Schema> = LazyLock::new(Schema::loose);
 static ANYTHING: LazyLock<Schema> =
     LazyLock::new(|| Schema { open: true, nullable: true, ..Schema::default() });
@@ -56,8 +54,9 @@ impl Schema {
     fn with_object_fields(mut self) -> Self {
         let mut metadata = metadata_schema();
         // A CRD may restrict these, and nothing else in `metadata`.
-        let declared = self.properties.remove("metadata").unwrap_or_default().properties;
-        metadata.properties.extend(declared.into_iter().filter(|it| NAMES.contains(&&*it.0)));
+        let mut declared = self.properties.remove("metadata").unwrap_or_default().properties;
+        declared.retain(|name, _| name == "name" || name == "generateName");
+        metadata.properties.extend(declared);
         self.properties.insert("metadata".into(), metadata);
         self.properties.extend(["apiVersion", "kind"].map(|name| (name.into(), Self::loose())));
         self
@@ -179,19 +178,13 @@ impl Schema {
     /// Checks `value`, sparing the parts that equal `old`: a stricter CRD must not freeze the
     /// objects that predate it.
     pub(super) fn validate(&self, value: &Value, old: Option<&Value>) -> Result<(), Violation> {
-        if old == Some(value) {
+        let has_no_rules = self.loose && self.properties.values().all(|field| field.loose);
+        if has_no_rules || old == Some(value) {
             return Ok(());
         }
         self.validate_here(value).map_err(|why| (String::new(), why))?;
         let within = |step: String| move |(path, why): Violation| (step + &path, why);
         match value {
-            _ if self.loose => NAMES.iter().try_for_each(|&name| {
-                let Some((schema, child)) = self.properties.get(name).zip(value.get(name)) else {
-                    return Ok(());
-                };
-                let outcome = schema.validate(child, old.and_then(|it| it.get(name)));
-                outcome.map_err(within(format!(".{name}")))
-            }),
             Value::Object(map) => {
                 let mut required = items(&self.rules["required"]).iter().map(text);
                 if let Some(name) = required.find(|name| !map.contains_key(*name)) {
