@@ -27,11 +27,13 @@
 extern crate alloc;
 
 pub mod discovery;
+pub mod endpoints;
 pub mod factory;
 pub mod informer;
 pub mod lease;
 pub mod queue;
 pub mod registrar;
+pub mod syncer;
 pub mod watch_set;
 
 mod attempts;

@@ -78,6 +78,11 @@ impl Key {
     pub fn name(&self) -> &str {
         &self.name
     }
+
+    /// The key of `name` in the same namespace.
+    pub(crate) fn sibling(&self, name: impl Into<Arc<str>>) -> Self {
+        Self { namespace: self.namespace.clone(), name: name.into() }
+    }
 }
 
 impl Hash for Key {

@@ -42,6 +42,7 @@
 //! # Ok(()) }
 //! ```
 
+pub mod endpoints;
 pub mod registrar;
 
 mod clock;

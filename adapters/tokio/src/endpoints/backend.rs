@@ -1,0 +1,113 @@
+//! What it takes to drive a load balancer.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use keelwatch_core::endpoints::{Endpoint, Group, Limits, Listing, Outcome, Zone};
+use keelwatch_core::{Errors, Failure, FailureKind};
+
+/// A load balancer that keeps endpoints in named groups, one per zone.
+///
+/// - **Nothing needs retrying.** The caller repeats, backs off and sets deadlines. Every call must
+///   be safe to repeat.
+/// - **Calls overlap**, within the [limits](Self::limits), but no two name the same endpoint of a
+///   group, and nothing else is done to a group while its owner deletes it.
+/// - **A call may be dropped**, at its deadline or when the process stops leading. What it has not
+///   done by the time that a later call on the group begins, it must not do.
+/// - **A [foreign](Group) group is never changed.** [`FailureKind::Conflict`] says that the group is
+///   foreign, and nothing else. Only `delete` succeeds on one.
+/// - **A batch has one [`Outcome`] per endpoint**, in order. After an `Err`, every outcome is
+///   unknown, unless it is [`FailureKind::Rejected`]: then nothing was done, and the caller splits
+///   the batch to find the endpoint at fault.
+/// - A panic is a failure.
+#[async_trait]
+pub trait GroupBackend: Send + Sync + 'static {
+    /// What it can take. This is asked once.
+    fn limits(&self) -> Limits {
+        Limits::default()
+    }
+
+    /// The zones in which `group` exists at this moment, with their members. It changes nothing.
+    async fn inspect(&self, group: &Group) -> Result<Listing, Failure>;
+
+    /// Makes `group` exist in `zone`, marked with its owner. If it does already, it keeps its members.
+    async fn create(&self, group: &Group, zone: &Zone) -> Result<(), Failure>;
+
+    /// Adds endpoints, or ends their draining. It fails where the group does not exist.
+    async fn attach(
+        &self,
+        group: &Group,
+        zone: &Zone,
+        endpoints: &[Endpoint],
+    ) -> Result<Vec<Outcome>, Failure>;
+
+    /// Sends no new connections to endpoints, without waiting for those that they have. One that is
+    /// not a member is done. It is called only if the limits [ask](Limits::with_draining) for it.
+    async fn drain(
+        &self,
+        group: &Group,
+        zone: &Zone,
+        endpoints: &[Endpoint],
+    ) -> Result<Vec<Outcome>, Failure> {
+        let _ = (group, zone, endpoints);
+        Err(Failure::new(FailureKind::Internal, "the backend asks for draining, but cannot drain"))
+    }
+
+    /// Removes endpoints, even if they have connections. One that is not a member is done.
+    async fn detach(
+        &self,
+        group: &Group,
+        zone: &Zone,
+        endpoints: &[Endpoint],
+    ) -> Result<Vec<Outcome>, Failure>;
+
+    /// Deletes `group` with its members, in every zone where it exists and is not foreign.
+    /// [`Errors::each`] names the zones in which it is left.
+    async fn delete(&self, group: &Group) -> Result<(), Errors<Zone>>;
+}
+
+#[async_trait]
+impl<B: GroupBackend + ?Sized> GroupBackend for Arc<B> {
+    fn limits(&self) -> Limits {
+        B::limits(self)
+    }
+
+    async fn inspect(&self, group: &Group) -> Result<Listing, Failure> {
+        B::inspect(self, group).await
+    }
+
+    async fn create(&self, group: &Group, zone: &Zone) -> Result<(), Failure> {
+        B::create(self, group, zone).await
+    }
+
+    async fn attach(
+        &self,
+        group: &Group,
+        zone: &Zone,
+        endpoints: &[Endpoint],
+    ) -> Result<Vec<Outcome>, Failure> {
+        B::attach(self, group, zone, endpoints).await
+    }
+
+    async fn drain(
+        &self,
+        group: &Group,
+        zone: &Zone,
+        endpoints: &[Endpoint],
+    ) -> Result<Vec<Outcome>, Failure> {
+        B::drain(self, group, zone, endpoints).await
+    }
+
+    async fn detach(
+        &self,
+        group: &Group,
+        zone: &Zone,
+        endpoints: &[Endpoint],
+    ) -> Result<Vec<Outcome>, Failure> {
+        B::detach(self, group, zone, endpoints).await
+    }
+
+    async fn delete(&self, group: &Group) -> Result<(), Errors<Zone>> {
+        B::delete(self, group).await
+    }
+}

@@ -1,0 +1,1 @@
+//! Checks that a [`GroupBackend`](super::GroupBackend) keeps its promises.

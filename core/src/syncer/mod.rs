@@ -1,0 +1,5 @@
+//! Syncers.
+
+mod claim;
+
+pub use claim::{Claim, GroupName, InvalidName};
