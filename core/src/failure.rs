@@ -92,6 +92,8 @@ pub enum FailureKind {
     Malformed,
     /// The response passed a limit on size, nesting or paging.
     OverLimit,
+    /// Something that is not ours has the name, and must be left alone.
+    Foreign,
     /// A disk or database of this process failed.
     Storage,
     /// A part of this process panicked or was shut down.
@@ -115,6 +117,7 @@ impl FailureKind {
             Self::StreamingUnsupported => "streaming lists unsupported",
             Self::Malformed => "malformed response",
             Self::OverLimit => "over a limit",
+            Self::Foreign => "name taken",
             Self::Storage => "storage failed",
             Self::Internal => "internal error",
         }

@@ -12,6 +12,8 @@
 //! | [`lease`] | when to take, renew and give up a Lease, and when work must stop |
 //! | [`watch_set`] | which kinds to watch, stop and purge, as sources come and go at run time |
 //! | [`registrar`] | what to write to a sink, so that it holds the objects of a watch set |
+//! | [`syncer`] | when each Service port's worker starts and stops, and when its group is cleaned up |
+//! | [`endpoints`] | what to attach to and detach from a load balancer, and when a Pod counts as ready |
 //!
 //! Each implements [`Machine`], which shows the loop that drives it.
 //!
@@ -48,6 +50,7 @@ mod random;
 mod resource;
 mod text;
 mod time;
+mod timers;
 
 pub use backoff::Backoff;
 pub use errors::Errors;

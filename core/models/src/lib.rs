@@ -5,11 +5,13 @@
 //! fall quiet once the faults stop. It returns a trace, so that two runs can be compared.
 
 pub mod discovery;
+pub mod endpoints;
 pub mod factory;
 pub mod informer;
 pub mod lease;
 pub mod queue;
 pub mod registrar;
+pub mod syncer;
 pub mod watch_set;
 
 mod thing;

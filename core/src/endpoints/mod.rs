@@ -1,5 +1,70 @@
-//! Keeps a load balancer's groups equal to the endpoints of Services.
+//! Decides how to keep a load balancer's groups equal to the endpoints of Services.
+//!
+//! A [`Controller`] is told of Services, Ingresses, EndpointSlices, Pods, Nodes and its own records.
+//! Its [manager](crate::syncer) runs one *syncer* for each port that asks for a group. A syncer
+//! calculates the wanted endpoints, and works from the gap between those and what the load balancer
+//! has confirmed:
+//!
+//! - An endpoint has one operation at a time. After one fails, the group is listed before the next.
+//! - Endpoints fail on their own, and a batch that is rejected whole is split.
+//! - A member that is no longer wanted drains before it is detached, if the load balancer can do that.
+//! - Each group is listed periodically, and repaired.
+//! - A Pod's readiness gate opens when a listing shows it healthy, and never on the absence of news.
+//!
+//! `keelwatch_controllers::endpoints` runs this against a cluster. By hand:
+//!
+//! ```
+//! use keelwatch_core::endpoints::*;
+//! use keelwatch_core::{Instant, Key, Machine};
+//!
+//! let mut service = Service::new(Reference::new(Key::namespaced("shop", "cart"), "uid-1"));
+//! let (mut port, mut ask) = (ServicePort::default(), Ask::default());
+//! port.number = 80;
+//! ask.ports.insert(80, Some("web".into()));
+//! ask.zones.push("a".into());
+//! (service.ports, service.ask) = (vec![port], Some(Ok(ask)));
+//!
+//! let now = Instant::ORIGIN;
+//! let mut controller = Controller::new("cluster1", Config::default(), Limits::default(), 1);
+//! controller.handle(now, Input::Saw(Observation::Service(service)));
+//! for view in [View::Services, View::Ingresses, View::Slices, View::Pods, View::Nodes, View::Records] {
+//!     controller.handle(now, Input::Saw(Observation::Synced(view)));
+//! }
+//!
+//! let mut done = Vec::new();
+//! while let Some(Output::Request(ticket, request)) = controller.poll_output() {
+//!     done.push(request.to_string());
+//!     let reply = match request {
+//!         Request::Inspect(_) => Reply::Listing(Listing::new()),
+//!         _ => Reply::Done,
+//!     };
+//!     controller.handle(now, Input::Answered(ticket, Ok(reply)));
+//! }
+//! assert_eq!(
+//!     done,
+//!     ["ensure record shop/web", "inspect group web", "create group web, zone a", "annotate Service shop/cart"],
+//! );
+//! ```
 
+mod calculate;
+mod cluster;
+mod config;
+mod controller;
 mod group;
+mod names;
+mod objects;
+mod protocol;
+mod status;
+mod subset;
+mod syncer;
+mod wish;
 
+pub use config::Config;
+pub use controller::Controller;
 pub use group::{Endpoint, Group, Health, Limits, Listing, Membership, Outcome, Zone};
+pub use objects::{
+    Advert, Ask, Family, Ingress, Node, Pod, PortName, Reference, Service, ServicePort, Slice,
+    SliceEndpoint,
+};
+pub use protocol::{Action, Input, Observation, Opening, Output, Reply, Request, View};
+pub use status::{Counts, GroupStatus, Reason, ServiceStatus, Standing, Status, Warning};

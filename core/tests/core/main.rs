@@ -1,10 +1,12 @@
 //! The machines, driven by hand and by their models.
 
 mod discovery;
+mod endpoints;
 mod factory;
 mod informer;
 mod lease;
 mod properties;
 mod queue;
 mod registrar;
+mod syncer;
 mod watch_set;

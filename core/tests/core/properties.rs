@@ -1,6 +1,8 @@
 //! Each `run` checks safety, convergence and quiet. Running it twice checks determinism.
 
-use keelwatch_models::{discovery, factory, informer, lease, queue, registrar, watch_set};
+use keelwatch_models::{
+    discovery, endpoints, factory, informer, lease, queue, registrar, syncer, watch_set,
+};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::FileFailurePersistence;
@@ -125,6 +127,47 @@ fn registrar_op() -> impl Strategy<Value = registrar::Op> {
     ]
 }
 
+fn syncer_op() -> impl Strategy<Value = syncer::Op> {
+    use syncer::Op::*;
+    let (n, pair) = (any::<u8>, any::<(u8, u8)>);
+    prop_oneof![
+        14 => pair().prop_map(|(service, ports)| Ensure(service, ports)),
+        3 => n().prop_map(Stop),
+        2 => n().prop_map(Doubt),
+        4 => prop::bool::weighted(0.8).prop_map(Complete),
+        60 => Just(Poll),
+        50 => pair().prop_map(|(which, how)| Answer(which, how)),
+        15 => Just(See),
+        2 => n().prop_map(Tamper),
+        2 => n().prop_map(End),
+        2 => n().prop_map(Repeat),
+        8 => n().prop_map(Wait),
+        1 => Just(Crash),
+    ]
+}
+
+fn endpoints_op() -> impl Strategy<Value = endpoints::Op> {
+    use endpoints::Op::*;
+    let (n, pair) = (any::<u8>, any::<(u8, u8)>);
+    prop_oneof![
+        8 => pair().prop_map(|(which, how)| Service(which, how)),
+        2 => pair().prop_map(|(which, how)| Ingress(which, how)),
+        10 => pair().prop_map(|(which, pods)| Slice(which, pods)),
+        10 => pair().prop_map(|(which, how)| Pod(which, how)),
+        3 => pair().prop_map(|(which, how)| Node(which, how)),
+        30 => n().prop_map(Deliver),
+        30 => Just(Poll),
+        30 => pair().prop_map(|(which, how)| Perform(which, how)),
+        30 => n().prop_map(Answer),
+        10 => Just(Settle),
+        8 => pair().prop_map(|(which, how)| Check(which, how)),
+        3 => pair().prop_map(|(which, how)| Tamper(which, how)),
+        2 => n().prop_map(Repeat),
+        10 => n().prop_map(Wait),
+        1 => Just(Crash),
+    ]
+}
+
 proptest! {
     #![proptest_config(config())]
 
@@ -161,6 +204,16 @@ proptest! {
     #[test]
     fn a_registrar_keeps_its_sink_equal_to_the_cluster(seed: u64, ops in vec(registrar_op(), 0..400)) {
         prop_assert_eq!(registrar::run(seed, &ops), registrar::run(seed, &ops));
+    }
+
+    #[test]
+    fn a_manager_runs_one_worker_per_wanted_port_and_leaks_nothing(seed: u64, ops in vec(syncer_op(), 0..400)) {
+        prop_assert_eq!(syncer::run(seed, &ops), syncer::run(seed, &ops));
+    }
+
+    #[test]
+    fn groups_come_to_equal_the_calculation(seed: u64, ops in vec(endpoints_op(), 0..400)) {
+        prop_assert_eq!(endpoints::run(seed, &ops), endpoints::run(seed, &ops));
     }
 
     #[test]

@@ -14,7 +14,7 @@ use keelwatch_core::{Errors, Failure, FailureKind};
 ///   group, and nothing else is done to a group while its owner deletes it.
 /// - **A call may be dropped**, at its deadline or when the process stops leading. What it has not
 ///   done by the time that a later call on the group begins, it must not do.
-/// - **A [foreign](Group) group is never changed.** [`FailureKind::Conflict`] says that the group is
+/// - **A [foreign](Group) group is never changed.** [`FailureKind::Foreign`] says that the group is
 ///   foreign, and nothing else. Only `delete` succeeds on one.
 /// - **A batch has one [`Outcome`] per endpoint**, in order. After an `Err`, every outcome is
 ///   unknown, unless it is [`FailureKind::Rejected`]: then nothing was done, and the caller splits

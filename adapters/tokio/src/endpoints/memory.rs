@@ -64,7 +64,7 @@ impl MemoryBackend {
         let (owner, zones) =
             groups.entry(group.name().clone()).or_insert_with(|| (group.clone(), Zones::new()));
         if owner != group {
-            return Err(Failure::new(FailureKind::Conflict, "the group has another owner"));
+            return Err(Failure::new(FailureKind::Foreign, "the group has another owner"));
         }
         let result = change(zones);
         if zones.is_empty() {

@@ -1,0 +1,182 @@
+//! The three calculators: which endpoints a port's groups should have.
+
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::net::{IpAddr, Ipv4Addr};
+
+use super::cluster::Cluster;
+use super::subset::{Budget, Subset};
+use super::{Endpoint, Family, Node, Pod, Reference, Service, SliceEndpoint, Zone};
+use crate::Printable;
+use crate::syncer::{Mode, Port, Reach};
+
+pub(super) type Place = (Zone, Endpoint);
+
+#[derive(Debug, Default)]
+pub(super) struct Goal {
+    /// Groups are wanted in these even while they would be empty.
+    pub(super) zones: BTreeSet<Zone>,
+    /// Each with the Pod whose gate waits for its health.
+    pub(super) endpoints: BTreeMap<Place, Option<Reference>>,
+    /// How to choose among the endpoints, if not all are wanted.
+    pub(super) subset: Option<Subset>,
+    /// Why each of these addresses was left out.
+    pub(super) invalid: BTreeMap<String, String>,
+    /// Some objects cannot be read, so more endpoints may be wanted than these.
+    pub(super) is_partial: bool,
+}
+
+pub(super) struct Calculator<'a> {
+    pub(super) cluster: &'a Cluster,
+    pub(super) service: &'a Service,
+    pub(super) checks_pod_ranges: bool,
+}
+
+/// An endpoint of a slice that has passed every check.
+struct Valid<'a> {
+    address: IpAddr,
+    pod: &'a Pod,
+    node: &'a Node,
+}
+
+impl<'a> Calculator<'a> {
+    pub(super) fn goal(&self, port: &Port) -> Goal {
+        let mut goal = Goal { zones: self.cluster.zones().cloned().collect(), ..Goal::default() };
+        match port.mode() {
+            Mode::L7 => self.pods(port, &mut goal),
+            Mode::L4Local(reach) => {
+                let hosts = self.hosts(&mut goal);
+                let budget = Budget::AtMost(if reach == Reach::Internal { 250 } else { 3000 });
+                self.nodes(hosts.into_values(), budget, &mut goal);
+            }
+            Mode::L4Cluster(reach) => {
+                let budget = match reach {
+                    Reach::Internal => Budget::Even,
+                    Reach::External => Budget::PerPod(self.hosts(&mut goal).len()),
+                };
+                self.nodes(self.cluster.nodes.values(), budget, &mut goal);
+            }
+        }
+        goal
+    }
+
+    fn pods(&self, port: &Port, goal: &mut Goal) {
+        let mut winners = BTreeMap::new();
+        for slice in self.cluster.slices_of(&self.service.reference.key) {
+            let Some((_, number)) = slice.ports.iter().find(|(name, _)| name == port.name()) else {
+                continue;
+            };
+            let Some(number) = number.filter(|number| *number != 0) else {
+                let why = format!("its port \"{}\" has no number", Printable::new(port.name()));
+                goal.invalid.insert(format!("EndpointSlice {}", slice.key), why);
+                continue;
+            };
+            for valid in self.valid(&slice.endpoints, goal) {
+                let rank = |it: &Valid<'a>| &it.pod.reference.key;
+                if winners.get(&(valid.address, number)).is_none_or(|it| rank(&valid) < rank(it)) {
+                    winners.insert((valid.address, number), valid);
+                }
+            }
+        }
+        goal.endpoints.extend(winners.into_iter().map(
+            |((address, number), Valid { pod, node, .. })| {
+                let endpoint = Endpoint::new(address, Some(number), node.name.clone());
+                let waits = pod.gate_is_closed && port.is_gated();
+                ((node.zone.clone(), endpoint), waits.then(|| pod.reference.clone()))
+            },
+        ));
+    }
+
+    /// The node of each of the Service's Pods.
+    fn hosts(&self, goal: &mut Goal) -> BTreeMap<&'a str, &'a Node> {
+        let slices = self.cluster.slices_of(&self.service.reference.key);
+        let valid = slices.flat_map(|slice| self.valid(&slice.endpoints, goal));
+        valid.map(|it| (it.pod.reference.key.name(), it.node)).collect()
+    }
+
+    fn nodes(&self, nodes: impl Iterator<Item = &'a Node>, budget: Budget, goal: &mut Goal) {
+        for node in nodes.filter(|node| !node.excluded) {
+            match node.addresses.iter().find(|address| self.uses(**address)) {
+                Some(address) => {
+                    let endpoint = Endpoint::new(*address, None, node.name.clone());
+                    goal.endpoints.insert((node.zone.clone(), endpoint), None);
+                }
+                None => {
+                    let why = "it has no internal address of the Service's family".into();
+                    goal.invalid.insert(format!("node {}", Printable::new(&node.name)), why);
+                }
+            }
+        }
+        goal.subset = Some(Subset { budget, service: self.service.reference.key.clone() });
+    }
+
+    fn valid(&self, endpoints: &[SliceEndpoint], goal: &mut Goal) -> Vec<Valid<'a>> {
+        let checked = endpoints.iter().filter(|it| !it.terminating).filter_map(|endpoint| {
+            self.check(endpoint).unwrap_or_else(|why| {
+                goal.invalid.insert(format!("endpoint {}", Printable::new(&endpoint.address)), why);
+                None
+            })
+        });
+        checked.collect()
+    }
+
+    /// `None` is an endpoint that is left out with nothing wrong.
+    fn check(&self, endpoint: &SliceEndpoint) -> Result<Option<Valid<'a>>, String> {
+        let address = parse_address(&endpoint.address).ok_or("it is not an IP address")?;
+        if !self.uses(address) {
+            return Ok(None);
+        }
+        let key = endpoint.pod.as_ref().ok_or("it refers to no Pod")?;
+        let refuse = |why: &str| Err(format!("its Pod {key} {why}"));
+        if key.namespace() != self.service.reference.key.namespace() {
+            return refuse("is in another namespace");
+        }
+        let Some(pod) = self.cluster.pods.get(key) else { return refuse("does not exist") };
+        match self.cluster.nodes.get(&pod.node) {
+            _ if pod.terminating => Ok(None),
+            _ if pod.finished => refuse("has finished"),
+            _ if !pod.addresses.iter().any(|it| it.to_canonical() == address) => {
+                refuse("does not have that address")
+            }
+            _ if !self.service.selects(pod) => refuse("does not match the Service's selector"),
+            None => refuse(&format!(
+                "is on node \"{}\", which does not exist",
+                Printable::new(&pod.node)
+            )),
+            Some(node)
+                if self.checks_pod_ranges && !pod.host_network && !may_host(node, address) =>
+            {
+                refuse("has an address outside its node's ranges")
+            }
+            Some(node) => Ok(Some(Valid { address, pod, node })),
+        }
+    }
+
+    fn uses(&self, address: IpAddr) -> bool {
+        self.service.family.is_none_or(|family| family == Family::of(address))
+    }
+}
+
+/// Older API servers let in leading zeros, and Kubernetes reads those as decimal.
+fn parse_address(text: &str) -> Option<IpAddr> {
+    let padded = || {
+        let parts =
+            text.split('.').map(|part| part.parse().ok().filter(|_| !part.starts_with('+')));
+        let octets: [u8; 4] = parts.collect::<Option<Vec<_>>>()?.try_into().ok()?;
+        Some(Ipv4Addr::from(octets).into())
+    };
+    text.parse::<IpAddr>().ok().or_else(padded).map(|address| address.to_canonical())
+}
+
+fn may_host(node: &Node, address: IpAddr) -> bool {
+    node.pod_ranges.iter().any(|&(base, length)| {
+        let shared_bits = match (base, address) {
+            (IpAddr::V4(base), IpAddr::V4(it)) => (base.to_bits() ^ it.to_bits()).leading_zeros(),
+            (IpAddr::V6(base), IpAddr::V6(it)) => (base.to_bits() ^ it.to_bits()).leading_zeros(),
+            _ => return false,
+        };
+        shared_bits >= length.into()
+    })
+}

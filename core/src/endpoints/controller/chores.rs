@@ -1,0 +1,155 @@
+//! Requests to the cluster that are repeated until they succeed or are no longer wanted.
+
+use alloc::format;
+use alloc::string::{String, ToString};
+use core::time::Duration;
+
+use crate::collections::{Map, trim};
+use crate::endpoints::{Output, Reason, Request};
+use crate::machine::ensure;
+use crate::queue::{self, Outcome, Priority, Queue};
+use crate::{Backoff, BrokenInvariant, Failure, FailureKind, Instant, Key, Machine, Ticket};
+
+/// A slice and its Pods change in no fixed order, so an endpoint is often invalid for a moment.
+const PATIENCE_WITH_ENDPOINTS: Duration = Duration::from_secs(10);
+/// The API server drops an Event after an hour.
+const REMINDER: Duration = Duration::from_secs(30 * 60);
+
+/// What a chore is for. It has at most one request at a time.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Chore {
+    Advert(Key),
+    Standing(Key),
+    Gate(Key),
+    Warning(Key, Reason, String),
+}
+
+#[derive(Debug)]
+struct Entry {
+    request: Request,
+    not_before: Instant,
+    /// The object has changed since the request was made, so it may have been undone.
+    outdated: bool,
+    /// The class of the failure that was last logged.
+    failing: Option<FailureKind>,
+    announced: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Chores {
+    entries: Map<Chore, Entry>,
+    pub(super) queue: Queue<Chore>,
+}
+
+pub(super) struct Run {
+    pub(super) ticket: Ticket,
+    pub(super) chore: Chore,
+    pub(super) request: Request,
+    pub(super) line: Option<Output>,
+}
+
+impl Chores {
+    pub(super) fn new(backoff: Backoff, seed: u64) -> Self {
+        let config = queue::Config::default().concurrency(16).backoff(backoff);
+        Self { entries: Map::default(), queue: Queue::new(config, seed) }
+    }
+
+    pub(super) fn get(&self, chore: &Chore) -> Option<&Request> {
+        self.entries.get(chore).map(|entry| &entry.request)
+    }
+
+    /// A request that equals the last is not made again, though the cache may not show it yet.
+    pub(super) fn set(&mut self, now: Instant, chore: Chore, request: Option<Request>) {
+        let Some(request) = request else {
+            if self.entries.swap_remove(&chore).is_some() {
+                self.queue.forget(&chore);
+                trim(&mut self.entries);
+            }
+            return;
+        };
+        let earlier = self.entries.get(&chore);
+        if earlier.is_some_and(|entry| entry.request == request && !entry.outdated) {
+            return;
+        }
+        let (priority, delay) = match chore {
+            Chore::Gate(_) => (Priority::Live, Duration::ZERO),
+            Chore::Warning(_, Reason::InvalidEndpoint, _) => {
+                (Priority::Background, PATIENCE_WITH_ENDPOINTS)
+            }
+            _ => (Priority::Background, Duration::ZERO),
+        };
+        let failing = earlier.and_then(|entry| entry.failing);
+        let entry =
+            Entry { request, not_before: now + delay, outdated: false, failing, announced: false };
+        self.entries.insert(chore.clone(), entry);
+        self.queue.add(now, chore, priority);
+    }
+
+    /// Notes that the object has changed. A chore that is backing off keeps to that.
+    pub(super) fn hear(&mut self, chore: &Chore) {
+        self.entries.get_mut(chore).into_iter().for_each(|it| it.outdated = it.failing.is_none());
+    }
+
+    pub(super) fn next_run(&mut self, now: Instant) -> Option<Run> {
+        while let Some(queue::Output::Run { ticket, key: chore, .. }) = self.queue.poll_output() {
+            let outcome = match self.entries.get_mut(&chore) {
+                Some(entry) if now < entry.not_before => {
+                    Outcome::Again(entry.not_before.since(now))
+                }
+                Some(entry) => {
+                    let line =
+                        match (&entry.request, core::mem::replace(&mut entry.announced, true)) {
+                            (Request::Warn(service, warning), false) => {
+                                Some(Output::Trouble(service.key.clone(), warning.to_string()))
+                            }
+                            _ => None,
+                        };
+                    return Some(Run { ticket, request: entry.request.clone(), chore, line });
+                }
+                None => Outcome::Done,
+            };
+            self.queue.handle(now, queue::Input::Finished(ticket, outcome));
+        }
+        None
+    }
+
+    /// Returns a line for the log, if it has failed for a new reason.
+    pub(super) fn finish(
+        &mut self,
+        now: Instant,
+        ticket: Ticket,
+        chore: &Chore,
+        result: Result<(), Failure>,
+    ) -> Option<Output> {
+        let (Chore::Advert(key)
+        | Chore::Standing(key)
+        | Chore::Gate(key)
+        | Chore::Warning(key, ..)) = chore;
+        let (mut outcome, mut line) = (Outcome::Done, None);
+        match (self.entries.get_mut(chore), result) {
+            (None, _) => {}
+            (Some(entry), Ok(())) => {
+                entry.failing = None;
+                if matches!(chore, Chore::Warning(..)) {
+                    outcome = Outcome::Again(REMINDER);
+                }
+            }
+            (Some(entry), Err(failure)) => {
+                outcome = Outcome::Failed;
+                if entry.failing.replace(failure.kind()) != Some(failure.kind()) {
+                    line = Some(Output::Trouble(
+                        key.clone(),
+                        format!("cannot {}: {failure}", entry.request),
+                    ));
+                }
+            }
+        }
+        self.queue.handle(now, queue::Input::Finished(ticket, outcome));
+        line
+    }
+
+    pub(super) fn check_invariants(&self) -> Result<(), BrokenInvariant> {
+        self.queue.check_invariants()?;
+        ensure(self.queue.status().scheduled <= self.entries.len(), "only chores are scheduled")
+    }
+}

@@ -1,0 +1,271 @@
+//! The machine that ties the manager, the calculators and the syncers to a cluster.
+
+mod chores;
+mod collection;
+mod gates;
+mod observe;
+mod reports;
+mod services;
+mod workers;
+
+use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
+use alloc::string::{String, ToString};
+use alloc::sync::Arc;
+use core::time::Duration;
+
+use super::cluster::Cluster;
+use super::syncer::Call;
+use super::wish::Wish;
+use super::{Config, Input, Limits, Output, Reply, Request, Standing};
+use crate::collections::{Map, Multimap, Worklist};
+use crate::machine::ensure;
+use crate::random::Random;
+use crate::syncer::{self, Claim, GroupName, Manager};
+use crate::time::earliest;
+use crate::timers::Timers;
+use crate::{BrokenInvariant, Failure, Instant, Key, Machine, Ticket};
+use chores::{Chore, Chores, Run};
+use observe::Views;
+use workers::Running;
+
+/// Keeps a load balancer's groups equal to the endpoints of the Services that ask for them. The
+/// [module](super) has an example.
+///
+/// Requests are put together when they are polled, so make all known changes before polling.
+#[derive(Debug)]
+pub struct Controller {
+    cluster_id: Arc<str>,
+    config: Config,
+    limits: Limits,
+    random: Random,
+    now: Instant,
+
+    views: Views,
+    cluster: Cluster,
+    /// Of each Service in `cluster`, once it has been reviewed.
+    wishes: Map<Key, Result<Wish, String>>,
+    /// By key, each record that the view has shown.
+    records: Map<Key, (Claim, Option<Standing>)>,
+    /// The zones that a failed deletion has left.
+    remains: Map<Claim, BTreeSet<String>>,
+    closed_gates: BTreeSet<Key>,
+
+    manager: Manager,
+    workers: Map<GroupName, Running>,
+    l4_workers: BTreeSet<GroupName>,
+    chores: Chores,
+    /// By Service, the chores that the last report on it set.
+    reported: Multimap<Key, Chore>,
+
+    routes: BTreeMap<Ticket, Route>,
+    /// How many of the routes lead to the load balancer.
+    calls: usize,
+    deletions: VecDeque<(Ticket, Claim)>,
+    deadlines: Timers<Ticket>,
+    timers: Timers<GroupName>,
+    due: Due,
+    outputs: VecDeque<Output>,
+}
+
+/// What must be derived again before the next request.
+#[derive(Debug, Default)]
+struct Due {
+    wishes: Worklist<Key>,
+    goals: Worklist<GroupName>,
+    calls: Worklist<GroupName>,
+    gates: Worklist<Key>,
+    reports: Worklist<Key>,
+}
+
+/// Whom an answer is for. The tickets are those of the manager and of the chores.
+#[derive(Debug)]
+enum Route {
+    Record(Ticket),
+    Confirmation(Ticket, Claim),
+    Deletion(Ticket, Claim),
+    Syncer(GroupName, Call),
+    Chore(Ticket, Chore),
+}
+
+impl Route {
+    fn is_call(&self) -> bool {
+        matches!(self, Self::Deletion(..) | Self::Syncer(..))
+    }
+}
+
+impl Controller {
+    /// A controller that waits for its [views](super::View) to sync.
+    ///
+    /// `cluster_id` marks its groups, and its first eight characters are part of generated names.
+    /// So it must never change, and those must be lower-case letters, digits or dashes. The `limits`
+    /// are the load balancer's, and the `seed` decides the jitter.
+    pub fn new(cluster_id: &str, config: Config, limits: Limits, seed: u64) -> Self {
+        let mut random = Random::new(seed);
+        // Every request of the manager's either goes out with a deadline of its own, or is a
+        // syncer's start or stop, which the deadlines of its calls bound.
+        let pacing = syncer::Config::default().backoff(config.backoff);
+        let pacing = pacing.timeout(Duration::MAX).worker_timeout(None);
+        let (now, views, wishes, records, remains, closed_gates) = Default::default();
+        let (workers, l4_workers, reported, routes, calls, deletions) = Default::default();
+        let (deadlines, timers, due, outputs) = Default::default();
+        Self {
+            cluster_id: cluster_id.into(),
+            cluster: Cluster::new(random.next()),
+            manager: Manager::new(pacing, random.next()),
+            chores: Chores::new(config.backoff, random.next()),
+            config,
+            limits,
+            random,
+            now,
+            views,
+            wishes,
+            records,
+            remains,
+            closed_gates,
+            workers,
+            l4_workers,
+            reported,
+            routes,
+            calls,
+            deletions,
+            deadlines,
+            timers,
+            due,
+            outputs,
+        }
+    }
+
+    fn send(&mut self, route: Route, request: Request) {
+        let ticket = self.manager.ticket();
+        self.calls += usize::from(route.is_call());
+        self.routes.insert(ticket, route);
+        self.deadlines.set(&ticket, Some(self.now + self.config.timeout));
+        self.outputs.push_back(Output::Request(ticket, request));
+    }
+
+    fn answer(&mut self, ticket: Ticket, result: Result<Reply, Failure>) {
+        let Some(route) = self.routes.remove(&ticket) else { return };
+        self.deadlines.set(&ticket, None);
+        self.calls -= usize::from(route.is_call());
+        match route {
+            Route::Record(ticket) => self.tell_manager(ticket, Reply::done(result)),
+            Route::Confirmation(ticket, claim) => self.confirmed(ticket, claim, result),
+            Route::Deletion(ticket, claim) => self.deleted(ticket, claim, result),
+            Route::Syncer(name, call) => self.call_answered(&name, call, result),
+            Route::Chore(ticket, chore) => {
+                let result = match (&chore, result) {
+                    (Chore::Gate(pod), Ok(Reply::Services(services, ingresses))) => {
+                        self.open_if_ungrouped(pod, &services, &ingresses)
+                    }
+                    (_, result) => Reply::done(result),
+                };
+                self.outputs.extend(self.chores.finish(self.now, ticket, &chore, result));
+            }
+        }
+    }
+
+    fn tell_manager(&mut self, ticket: Ticket, result: Result<(), Failure>) {
+        self.manager.handle(self.now, syncer::Input::Done(ticket, result));
+    }
+
+    fn obey_manager(&mut self, output: syncer::Output) {
+        match output {
+            syncer::Output::EnsureRecord(ticket, record) => {
+                self.send(Route::Record(ticket), Request::EnsureRecord(record));
+            }
+            syncer::Output::ReleaseRecord(ticket, claim) => {
+                self.send(Route::Record(ticket), Request::ReleaseRecord(claim));
+            }
+            syncer::Output::Start(ticket, worker) => self.start_worker(ticket, worker),
+            syncer::Output::Stop(ticket, worker) => self.stop_worker(ticket, &worker),
+            syncer::Output::Collect(ticket, claim) => self.collect(ticket, claim),
+            syncer::Output::Changed(service) => self.due.reports.push(&service),
+            // That of a Service that is known is logged with its Event.
+            syncer::Output::Trouble(it)
+                if !self.cluster.services.contains_key(it.claim.service()) =>
+            {
+                self.outputs.push_back(Output::Trouble(it.claim.service().clone(), it.to_string()));
+            }
+            syncer::Output::Trouble(_) | syncer::Output::Cancel(_) => {}
+        }
+    }
+
+    /// Does one piece of work, and says whether there was any. Each sort is done before all that
+    /// depends on it, so no request comes from a state that is out of date.
+    fn step(&mut self) -> bool {
+        let has_room = self.calls < self.limits.calls;
+        if let Some(service) = self.due.wishes.pop() {
+            self.review_wish(&service);
+        } else if let Some(output) = self.manager.poll_output() {
+            self.obey_manager(output);
+        } else if let Some(name) = self.due.goals.pop() {
+            self.review_goal(&name);
+        } else if let Some((ticket, claim)) = self.deletions.pop_front_if(|_| has_room) {
+            self.delete(ticket, claim);
+        } else if let Some(name) = has_room.then(|| self.due.calls.pop()).flatten() {
+            self.drive(&name);
+        } else if let Some(pod) = self.due.gates.pop() {
+            self.review_gate(&pod);
+        } else if let Some(service) = self.due.reports.pop() {
+            self.review_reports(&service);
+        } else if let Some(Run { ticket, chore, request, line }) = self.chores.next_run(self.now) {
+            self.outputs.extend(line);
+            self.send(Route::Chore(ticket, chore), request);
+        } else {
+            return false;
+        }
+        true
+    }
+}
+
+impl Machine for Controller {
+    type Input = Input;
+    type Output = Output;
+
+    fn handle(&mut self, now: Instant, input: Input) {
+        self.now = self.now.max(now);
+        match input {
+            Input::Saw(observation) => self.observe(observation),
+            Input::Answered(ticket, result) => self.answer(ticket, result),
+        }
+    }
+
+    fn handle_timeout(&mut self, now: Instant) {
+        self.now = self.now.max(now);
+        while let Some(ticket) = self.deadlines.pop_due(now) {
+            self.outputs.push_back(Output::Cancel(ticket));
+            self.answer(ticket, Err(Failure::unanswered(self.config.timeout)));
+        }
+        while let Some(name) = self.timers.pop_due(now) {
+            self.due.calls.push(&name);
+        }
+        self.manager.handle_timeout(now);
+        self.chores.queue.handle_timeout(now);
+    }
+
+    fn poll_output(&mut self) -> Option<Output> {
+        while self.outputs.is_empty() && self.views.are_synced() && self.step() {}
+        self.outputs.pop_front()
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        let children = [self.manager.deadline(), self.chores.queue.deadline()];
+        earliest([self.deadlines.next(), self.timers.next()].into_iter().chain(children))
+    }
+
+    fn check_invariants(&self) -> Result<(), BrokenInvariant> {
+        self.manager.check_invariants()?;
+        self.chores.check_invariants()?;
+        let calls = self.routes.values().filter(|route| route.is_call()).count();
+        ensure(calls == self.calls && calls <= self.limits.calls, "calls are counted and limited")?;
+        for (name, running) in &self.workers {
+            running.syncer.check_invariants()?;
+            let is_own = |route: &&Route| matches!(route, Route::Syncer(it, _) if it == name);
+            let calls = self.routes.values().filter(is_own).count();
+            ensure(calls == running.syncer.calls(), "a syncer knows its calls")?;
+            let state = self.manager.state(running.worker.claim());
+            ensure(state != syncer::State::Stopped, "the manager knows each syncer")?;
+        }
+        ensure(self.l4_workers.iter().all(|it| self.workers.contains_key(it)), "L4 syncers run")
+    }
+}

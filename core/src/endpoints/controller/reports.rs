@@ -1,0 +1,171 @@
+//! What to say of a Service: in its status annotation, in its records, in Events and when asked.
+
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::format;
+use alloc::string::ToString;
+use alloc::vec::Vec;
+
+use super::Controller;
+use super::chores::Chore;
+use crate::endpoints::{
+    Advert, GroupStatus, Reason, Request, Service, ServiceStatus, Standing, Status, Warning,
+};
+use crate::syncer::{Claim, Step, Trouble};
+use crate::{FailureKind, Key};
+
+/// Of one reason, on one Service. One more warning counts the rest.
+const MAX_WARNINGS: usize = 10;
+
+impl Controller {
+    /// A report on every Service, in time proportional to all their endpoints.
+    pub fn status(&self) -> Status {
+        let keys = BTreeSet::from_iter(self.manager.services());
+        let services = keys.into_iter().map(|key| {
+            let groups = self.manager.claims(key).map(|claim| {
+                let syncer = self.syncer_of(&claim);
+                GroupStatus {
+                    state: self.manager.state(&claim),
+                    zones: syncer.iter().flat_map(|it| it.zones()).cloned().collect(),
+                    endpoints: syncer.map(|it| it.counts()).unwrap_or_default(),
+                    inspected_at: syncer.and_then(|it| it.inspected_at()),
+                    claim,
+                }
+            });
+            let warnings = self.warnings(key, &self.manager.report(key).troubles);
+            ServiceStatus { key: key.clone(), groups: groups.collect(), warnings }
+        });
+        Status {
+            awaited: Vec::from_iter(self.views.unsynced.clone()),
+            services: services.collect(),
+            closed_gates: self.closed_gates.len(),
+        }
+    }
+
+    pub(super) fn review_reports(&mut self, key: &Key) {
+        let (troubles, mut chores) = (self.manager.report(key).troubles, BTreeMap::new());
+        for claim in self.manager.claims(key) {
+            if let Some(standing) = self.new_standing(&claim, &troubles) {
+                chores.insert(
+                    Chore::Standing(claim.record_key()),
+                    Request::ReportRecord(claim, standing),
+                );
+            }
+        }
+        if let Some(service) = self.cluster.services.get(key) {
+            let (reference, advert) = (&service.reference, self.advert(service, &troubles));
+            if advert != service.advert {
+                chores.insert(
+                    Chore::Advert(key.clone()),
+                    Request::Advertise(reference.clone(), advert),
+                );
+            }
+            for warning in self.warnings(key, &troubles) {
+                let chore = Chore::Warning(key.clone(), warning.reason, warning.topic.clone());
+                chores.insert(chore, Request::Warn(reference.clone(), warning));
+            }
+        }
+        let over =
+            Vec::from_iter(self.reported.get(key).filter(|it| !chores.contains_key(*it)).cloned());
+        let over = over.into_iter().map(|chore| (chore, None));
+        for (chore, request) in over.chain(chores.into_iter().map(|(chore, it)| (chore, Some(it))))
+        {
+            // A record's key can pass to another Service, whose chore this then is.
+            let is_another = matches!(self.chores.get(&chore), Some(Request::ReportRecord(it, _)) if it.service() != key);
+            self.reported.set(key.clone(), chore.clone(), request.is_some());
+            if request.is_some() || !is_another {
+                self.chores.set(self.now, chore, request);
+            }
+        }
+    }
+
+    /// Only groups that exist are named. What is not known yet, as after a restart, stays as it is.
+    fn advert(&self, service: &Service, troubles: &[Trouble]) -> Option<Advert> {
+        let (key, earlier) = (&service.reference.key, service.advert.clone().unwrap_or_default());
+        if self.wishes.get(key).is_none_or(Result::is_err) {
+            return service.advert.clone();
+        }
+        let mut advert = Advert::default();
+        for claim in
+            self.manager.claims(key).filter(|claim| self.manager.is_served_or_wanted(claim))
+        {
+            let name = claim.group().to_string();
+            let is_taken =
+                |it: &Trouble| it.claim == claim && it.failure.kind() == FailureKind::Foreign;
+            let zones = match self.syncer_of(&claim).filter(|it| it.inspected_at().is_some()) {
+                Some(syncer) => syncer.zones().map(ToString::to_string).collect(),
+                None if troubles.iter().any(is_taken) => continue,
+                None if earlier.groups.get(&claim.port()) == Some(&name) => earlier.zones.clone(),
+                None => continue,
+            };
+            if !zones.is_empty() {
+                advert.groups.entry(claim.port()).or_insert(name);
+                advert.zones.extend(zones);
+            }
+        }
+        Some(advert).filter(|advert| !advert.groups.is_empty())
+    }
+
+    /// What the record of `claim` should say, if that is known and is not what it says.
+    fn new_standing(&self, claim: &Claim, troubles: &[Trouble]) -> Option<Standing> {
+        let (_, earlier) = self.records.get(&claim.record_key()).filter(|(it, _)| it == claim)?;
+        let syncer = self.syncer_of(claim);
+        let trouble = troubles
+            .iter()
+            .find(|it| it.claim == *claim && matches!(it.step, Step::Start | Step::Collect));
+        let problem = trouble.map(warning).or_else(|| syncer?.failures().into_iter().next());
+        if problem.is_none() && !syncer?.has_caught_up() {
+            return None;
+        }
+        let zones = match (syncer.filter(|it| it.inspected_at().is_some()), self.remains.get(claim))
+        {
+            (Some(syncer), _) => syncer.zones().map(ToString::to_string).collect(),
+            (None, Some(remains)) => remains.clone(),
+            _ if problem.as_ref().is_some_and(|it| it.reason == Reason::NameConflict) => {
+                BTreeSet::new()
+            }
+            _ => earlier.clone().unwrap_or_default().zones,
+        };
+        let problem = problem.map(|it| (it.reason.as_str().into(), it.to_string()));
+        Some(Standing { zones, problem }).filter(|standing| Some(standing) != earlier.as_ref())
+    }
+
+    fn warnings(&self, key: &Key, troubles: &[Trouble]) -> Vec<Warning> {
+        let request = self.wishes.get(key).and_then(|wish| match wish {
+            Ok(wish) => Some(format!("{}; no group is removed meanwhile", wish.doubt.as_ref()?)),
+            Err(why) => Some(format!("the request for groups is ignored: {why}")),
+        });
+        let mut all =
+            Vec::from_iter(request.map(|it| Warning::new(Reason::InvalidRequest, "", it)));
+        all.extend(troubles.iter().map(warning));
+        for syncer in self.manager.claims(key).filter_map(|claim| self.syncer_of(&claim)) {
+            all.extend(syncer.failures().into_iter().chain(syncer.invalid()));
+        }
+        all.sort_by(|a, b| (a.reason, &a.topic).cmp(&(b.reason, &b.topic)));
+        all.dedup_by(|a, b| (a.reason, &a.topic) == (b.reason, &b.topic));
+        let capped = all.chunk_by(|a, b| a.reason == b.reason).flat_map(|alike| {
+            let (shown, rest) = alike.split_at(alike.len().min(MAX_WARNINGS));
+            let count = |it: &Warning| {
+                Warning::new(it.reason, "more", format!("{} more like those", rest.len()))
+            };
+            shown.iter().cloned().chain(rest.first().map(count))
+        });
+        capped.collect()
+    }
+}
+
+fn warning(trouble: &Trouble) -> Warning {
+    let group = trouble.claim.group();
+    match trouble.step {
+        _ if trouble.failure.kind() == FailureKind::Foreign => {
+            let (port, why) = (trouble.claim.port(), trouble.failure.message());
+            Warning::new(
+                Reason::NameConflict,
+                group,
+                format!("port {port} cannot have group {group}: {why}"),
+            )
+        }
+        Step::EnsureRecord => Warning::new(Reason::RecordFailed, group, trouble),
+        Step::Start | Step::Stop => Warning::new(Reason::SyncFailed, group, trouble),
+        Step::Collect | Step::ReleaseRecord => Warning::new(Reason::CleanupFailed, group, trouble),
+    }
+}

@@ -1,0 +1,48 @@
+//! Many timers behind one deadline.
+
+use alloc::collections::{BTreeMap, BTreeSet};
+
+use crate::Instant;
+
+/// At most one timer per key.
+#[derive(Debug)]
+pub(crate) struct Timers<K> {
+    by_key: BTreeMap<K, Instant>,
+    by_time: BTreeSet<(Instant, K)>,
+}
+
+impl<K> Default for Timers<K> {
+    fn default() -> Self {
+        Self { by_key: BTreeMap::new(), by_time: BTreeSet::new() }
+    }
+}
+
+impl<K: Clone + Ord> Timers<K> {
+    /// Sets, moves or clears the timer of `key`.
+    pub(crate) fn set(&mut self, key: &K, at: Option<Instant>) {
+        let earlier = match at {
+            Some(at) => self.by_key.insert(key.clone(), at),
+            None => self.by_key.remove(key),
+        };
+        if earlier != at {
+            earlier.into_iter().for_each(|at| _ = self.by_time.remove(&(at, key.clone())));
+            self.by_time.extend(at.map(|at| (at, key.clone())));
+        }
+    }
+
+    pub(crate) fn get(&self, key: &K) -> Option<Instant> {
+        self.by_key.get(key).copied()
+    }
+
+    pub(crate) fn next(&self) -> Option<Instant> {
+        self.by_time.first().map(|(at, _)| *at)
+    }
+
+    /// Clears the earliest timer, if it is due.
+    pub(crate) fn pop_due(&mut self, now: Instant) -> Option<K> {
+        self.next().filter(|at| *at <= now)?;
+        let (_, key) = self.by_time.pop_first()?;
+        self.by_key.remove(&key);
+        Some(key)
+    }
+}
