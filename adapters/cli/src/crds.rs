@@ -8,8 +8,9 @@ use clap::ValueEnum;
 use crate::{Error, output};
 
 const EXAMPLES: &str = "\
-Example:
+Examples:
   keelwatch crds mirror | kubectl create -f -
+  keelwatch crds endpoints | kubectl create -f -
 
 Use `create`, not `apply`, so that the definitions of an installed Gatekeeper are left alone.";
 
@@ -26,6 +27,8 @@ pub(crate) struct Arguments {
 enum Owner {
     /// SyncSet and Config, for a cluster without Gatekeeper
     Mirror,
+    /// EndpointGroup
+    Endpoints,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
@@ -34,6 +37,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
         .filter(|&&it| arguments.command.is_none_or(|only| only == it));
     let definitions = owners.flat_map(|owner| match owner {
         Owner::Mirror => keelwatch_controllers::mirror::crds(),
+        Owner::Endpoints => keelwatch_controllers::endpoints::crds(),
     });
     let mut yaml = String::new();
     for definition in definitions {

@@ -114,6 +114,23 @@ pub(crate) fn api_path(group: &str, version: &str, rest: &[&str]) -> Result<Stri
     })
 }
 
+/// The class and the cause of one of kube's errors, for a port that makes its requests with kube.
+///
+/// Unlike the error itself, it never quotes a credential plugin or a body that did not parse.
+pub fn failure_of(error: kube::Error) -> Failure {
+    match error {
+        kube::Error::Api(status) => {
+            let body = serde_json::to_vec(&status).unwrap_or_default();
+            keelwatch_wire::failure_from_response(status.code, None, &body)
+        }
+        kube::Error::SerdeError(_) => {
+            Failure::new(FailureKind::Malformed, "an object does not fit its type")
+        }
+        kube::Error::BuildRequest(error) => Failure::new(FailureKind::Rejected, error.to_string()),
+        other => client_failure(other),
+    }
+}
+
 fn client_failure(error: kube::Error) -> Failure {
     let outermost: &(dyn Error + 'static) = &error;
     let chain: Vec<_> =

@@ -53,6 +53,7 @@ pub use cached::{Cached, Objects};
 pub use controller::{Action, Controller, Watch};
 pub use discovery::{Answers, Discovery};
 pub use finalizer::finalizer;
+pub use http::failure_of;
 pub use index::Index;
 pub use informer::Informer;
 pub use informers::{Builder, Informers};

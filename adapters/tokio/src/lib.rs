@@ -46,6 +46,7 @@ pub mod endpoints;
 pub mod registrar;
 
 mod clock;
+mod contain;
 mod factory;
 mod informer;
 mod request;

@@ -4,11 +4,11 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::net::{IpAddr, Ipv4Addr};
+use core::net::IpAddr;
 
 use super::cluster::Cluster;
 use super::subset::{Budget, Subset};
-use super::{Endpoint, Family, Node, Pod, Reference, Service, SliceEndpoint, Zone};
+use super::{Endpoint, Family, Node, Pod, Reference, Service, SliceEndpoint, Zone, parse_address};
 use crate::Printable;
 use crate::syncer::{Mode, Port, Reach};
 
@@ -157,17 +157,6 @@ impl<'a> Calculator<'a> {
     fn uses(&self, address: IpAddr) -> bool {
         self.service.family.is_none_or(|family| family == Family::of(address))
     }
-}
-
-/// Older API servers let in leading zeros, and Kubernetes reads those as decimal.
-fn parse_address(text: &str) -> Option<IpAddr> {
-    let padded = || {
-        let parts =
-            text.split('.').map(|part| part.parse().ok().filter(|_| !part.starts_with('+')));
-        let octets: [u8; 4] = parts.collect::<Option<Vec<_>>>()?.try_into().ok()?;
-        Some(Ipv4Addr::from(octets).into())
-    };
-    text.parse::<IpAddr>().ok().or_else(padded).map(|address| address.to_canonical())
 }
 
 fn may_host(node: &Node, address: IpAddr) -> bool {

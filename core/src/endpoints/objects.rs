@@ -6,7 +6,7 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::net::IpAddr;
+use core::net::{IpAddr, Ipv4Addr};
 
 use super::Zone;
 use crate::Key;
@@ -94,6 +94,24 @@ impl Family {
     pub(super) fn of(address: IpAddr) -> Self {
         if address.to_canonical().is_ipv4() { Self::V4 } else { Self::V6 }
     }
+}
+
+/// An address as Kubernetes reads it: leading zeros are decimal, and IPv4 within IPv6 is IPv4.
+///
+/// ```
+/// use keelwatch_core::endpoints::parse_address;
+///
+/// assert_eq!(parse_address("010.0.0.1"), parse_address("::ffff:10.0.0.1"));
+/// assert_eq!(parse_address("example.com"), None);
+/// ```
+pub fn parse_address(text: &str) -> Option<IpAddr> {
+    let padded = || {
+        let parts =
+            text.split('.').map(|part| part.parse().ok().filter(|_| !part.starts_with('+')));
+        let octets: [u8; 4] = parts.collect::<Option<Vec<_>>>()?.try_into().ok()?;
+        Some(Ipv4Addr::from(octets).into())
+    };
+    text.parse::<IpAddr>().ok().or_else(padded).map(|address| address.to_canonical())
 }
 
 /// The groups that a Service asks for, as it wrote them.

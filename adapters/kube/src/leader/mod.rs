@@ -113,7 +113,8 @@ impl Leadership {
         shared.news.notify_waiters();
     }
 
-    pub(crate) fn is_released(&self) -> bool {
+    /// Whether it has left the election, or is leaving.
+    pub fn is_released(&self) -> bool {
         self.0.shared.machine.lock().is_releasing()
     }
 

@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::iter;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::future::{AbortHandle, Abortable, BoxFuture, abortable};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use keelwatch_core::registrar::{Input, Output};
-use keelwatch_core::{Failure, FailureKind, Machine, Ticket};
+use keelwatch_core::{Machine, Ticket};
 use keelwatch_wire::Object;
 use tracing::{info, warn};
 
 use super::meters::Meters;
 use super::shared::Shared;
 use super::{Outlet, Sink, Watches};
+use crate::contain::contained;
 
 type Reply = (Ticket, Input<Object>);
 
@@ -132,13 +132,4 @@ impl Driver {
             self.cancels.insert(ticket, cancel);
         }
     }
-}
-
-/// A panic in a port must not end the registrar in silence.
-async fn contained<T, E: From<Failure>>(
-    port: &str,
-    call: impl Future<Output = Result<T, E>>,
-) -> Result<T, E> {
-    let panicked = |_| Err(Failure::new(FailureKind::Internal, format!("{port} panicked")).into());
-    AssertUnwindSafe(call).catch_unwind().await.unwrap_or_else(panicked)
 }

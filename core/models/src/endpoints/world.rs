@@ -243,8 +243,11 @@ impl World {
                 );
             }
             Request::ReleaseRecord(claim) => {
-                let has_group =
-                    self.balancer.0.values().any(|(group, _)| *group == Group::new(CLUSTER, claim.clone()));
+                let has_group = self
+                    .balancer
+                    .0
+                    .values()
+                    .any(|(group, _)| *group == Group::new(CLUSTER, claim.clone()));
                 assert!(!has_group, "a record goes before its group");
             }
             _ => group_of(request)

@@ -1,0 +1,119 @@
+//! From the events of six informers to one stream of observations.
+
+use std::collections::BTreeMap;
+use std::future::ready;
+use std::sync::Arc;
+
+use futures_util::stream::{self, select_all};
+use futures_util::{Stream, StreamExt};
+use keelwatch_core::endpoints::{Observation, View};
+use keelwatch_kube::registrar::{Event, InformerWatches};
+use keelwatch_kube::{Change, Failure, Gvk, Key, Object, Unreadable};
+use tracing::warn;
+
+use super::resource::EndpointGroup;
+use super::{Names, views};
+
+const KINDS: [(View, &str, &str); 6] = [
+    (View::Services, "", "Service"),
+    (View::Ingresses, "networking.k8s.io", "Ingress"),
+    (View::Slices, "discovery.k8s.io", "EndpointSlice"),
+    (View::Pods, "", "Pod"),
+    (View::Nodes, "", "Node"),
+    (View::Records, "keelwatch.dev", "EndpointGroup"),
+];
+
+/// It ends as soon as one informer has been shut down, as the rest would be a partial view.
+pub(super) fn follow(
+    watches: &InformerWatches,
+    names: &Arc<Names>,
+) -> impl Stream<Item = Observation> + use<> {
+    let streams = KINDS.map(|(view, group, kind)| {
+        let mut reader =
+            Reader { view, names: names.clone(), garbled: Vec::new(), misfits: BTreeMap::new() };
+        let events = watches.events(&Gvk::new(group, "v1", kind));
+        let observations = events.flat_map(move |event| stream::iter(reader.hear(event)));
+        observations.map(Some).chain(stream::iter([None])).boxed()
+    });
+    select_all(streams).take_while(|it| ready(it.is_some())).filter_map(ready)
+}
+
+struct Reader {
+    view: View,
+    names: Arc<Names>,
+    /// The objects that the informer cannot read, and those that do not fit their view.
+    garbled: Vec<Unreadable>,
+    misfits: BTreeMap<Key, Unreadable>,
+}
+
+impl Reader {
+    fn hear(&mut self, event: Event) -> Vec<Observation> {
+        let view = self.view;
+        let (key, read) = match event {
+            Event::Change(Change::Added(object) | Change::Modified { new: object, .. }) => {
+                (object.metadata().key().clone(), self.read(&object))
+            }
+            Event::Change(Change::Deleted { object, .. }) => {
+                (object.metadata().key().clone(), Ok(None))
+            }
+            Event::Change(Change::Synced) => return vec![Observation::Synced(view)],
+            Event::Unreadable(objects) => {
+                self.garbled = objects;
+                return vec![self.unreadable()];
+            }
+            Event::Unserved(failure) if view == View::Records => {
+                let advice =
+                    "install its definition with `keelwatch crds endpoints | kubectl create -f -`";
+                let failure =
+                    Failure::new(failure.kind(), format!("EndpointGroup is not served; {advice}"));
+                warn!("{}", failure.message());
+                return vec![Observation::Failing(view, Some(failure))];
+            }
+            Event::Unserved(failure) | Event::Failing(failure) => {
+                return vec![Observation::Failing(view, Some(failure))];
+            }
+            Event::Recovered => return vec![Observation::Failing(view, None)],
+            _ => return Vec::new(),
+        };
+        match read {
+            Ok(observation) => {
+                let mended = self.misfits.remove(&key).map(|_| self.unreadable());
+                [observation.unwrap_or(Observation::Gone(view, key))]
+                    .into_iter()
+                    .chain(mended)
+                    .collect()
+            }
+            Err(misfit) => {
+                self.misfits.insert(key, misfit);
+                vec![self.unreadable()]
+            }
+        }
+    }
+
+    fn read(&self, object: &Object) -> Result<Option<Observation>, Unreadable> {
+        Ok(match self.view {
+            View::Services => {
+                Some(Observation::Service(object.decode::<views::Service>()?.read(&self.names)))
+            }
+            View::Ingresses => {
+                Some(Observation::Ingress(object.decode::<views::Ingress>()?.read()))
+            }
+            View::Slices => object.decode::<views::Slice>()?.read().map(Observation::Slice),
+            View::Pods => Some(Observation::Pod(object.decode::<views::Pod>()?.read(&self.names))),
+            View::Nodes => Some(Observation::Node(object.decode::<views::Node>()?.read())),
+            _ => {
+                let stored: EndpointGroup = object.decode()?;
+                stored
+                    .record(&self.names.controller)
+                    .map(|it| Observation::Record(it, stored.standing()))
+            }
+        })
+    }
+
+    fn unreadable(&self) -> Observation {
+        Observation::Unreadable(
+            self.view,
+            self.garbled.iter().chain(self.misfits.values()).cloned().collect(),
+        )
+    }
+}

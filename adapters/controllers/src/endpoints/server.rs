@@ -1,0 +1,58 @@
+//! What the two ports on the API server share.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use keelwatch_core::{Failure, FailureKind, Key};
+use keelwatch_kube::failure_of;
+use kube::api::PatchParams;
+use kube::{Api, Client, Resource};
+
+use super::Names;
+
+#[derive(Clone)]
+pub(super) struct Server {
+    pub(super) client: Client,
+    pub(super) names: Arc<Names>,
+    pub(super) wall_clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
+}
+
+impl Server {
+    pub(super) fn near<K>(&self, key: &Key) -> Api<K>
+    where
+        K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+    {
+        Api::namespaced(self.client.clone(), key.namespace().unwrap_or_default())
+    }
+
+    /// Two controllers with different gates must not own each other's conditions.
+    pub(super) fn as_manager(&self) -> PatchParams {
+        PatchParams::apply(&self.component())
+    }
+
+    pub(super) fn component(&self) -> String {
+        format!("{}-endpoints", self.names.controller)
+    }
+
+    pub(super) fn now(&self) -> Time {
+        Time(Timestamp::try_from((self.wall_clock)()).unwrap_or_default())
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.names.fmt(f)
+    }
+}
+
+/// An object that is gone needs no more writing to.
+pub(super) fn unless_gone<T>(result: kube::Result<T>) -> Result<(), Failure> {
+    match result.map_err(failure_of) {
+        Err(failure) if failure.kind() != FailureKind::NotFound => Err(failure),
+        _ => Ok(()),
+    }
+}
