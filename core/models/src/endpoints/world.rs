@@ -31,6 +31,9 @@ pub struct World {
     pub pending: Vec<Pending>,
     /// The views whose news is held back.
     pub stalled: BTreeSet<View>,
+    /// Whether each change of members is compared with a simple calculation, which knows nothing of
+    /// duplicates, families or odd spellings.
+    pub checks_members: bool,
     /// All that the controllers have said.
     pub trace: Vec<Output>,
     /// Records that someone else has removed.
@@ -65,6 +68,7 @@ impl World {
             balancer,
             pending,
             stalled,
+            checks_members: true,
             trace,
             robbed,
             news,
@@ -298,7 +302,7 @@ impl World {
                 "a bad batch"
             );
             assert!(limits.drains() || *action != Action::Drain, "it cannot drain");
-            if claim.port() != 0 && told.wants(&claim) {
+            if self.checks_members && claim.port() != 0 && told.wants(&claim) {
                 let wanted = told.endpoints(claim.service(), claim.port());
                 let is_wanted = |it: &Endpoint| wanted.contains_key(&(zone.clone(), it.clone()));
                 assert!(

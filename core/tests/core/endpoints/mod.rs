@@ -1,1 +1,156 @@
+//! The endpoints controller in its model world, which checks the safety of every request.
 
+mod calculators;
+mod gates;
+mod members;
+mod requests;
+
+use std::time::Duration;
+
+use keelwatch_core::endpoints::{
+    Config, Limits, Membership, Observation, Output, Pod, Request, Service, View,
+};
+use keelwatch_core::{FailureKind, Key};
+use keelwatch_models::endpoints::objects::{key, node, pod, service, slice};
+use keelwatch_models::endpoints::{Pending, World};
+
+use crate::watch_set::{failure, texts};
+
+const NOTHING: [&str; 0] = [];
+
+struct Rig {
+    world: World,
+    /// How much of the trace has been looked at.
+    read: usize,
+}
+
+impl Rig {
+    fn with(config: Config, limits: Limits) -> Self {
+        Self { world: World::new(config, limits, 1), read: 0 }
+    }
+
+    /// With the nodes 0 and 1 in the zones `x` and `y`, and the group `web` of these Pods of `a`.
+    fn serving(limits: Limits, pods: impl IntoIterator<Item = u32>) -> Self {
+        let mut rig = Self::with(Config::default(), limits);
+        rig.put(Observation::Node(node(0, "x")));
+        rig.put(Observation::Node(node(1, "y")));
+        rig.put_service(service("a", &[(80, "web")]));
+        rig.set_pods(pods);
+        rig.run(5);
+        rig
+    }
+
+    fn put(&mut self, change: Observation) {
+        self.world.put(change);
+    }
+
+    /// Keeps its status annotation, as an edit would.
+    fn put_service(&mut self, mut service: Service) {
+        service.advert = self
+            .world
+            .objects
+            .services
+            .get(service.reference.key())
+            .and_then(|it| it.advert.clone());
+        self.put(Observation::Service(service));
+    }
+
+    /// The Pods of `a`. New ones are on node 0.
+    fn set_pods(&mut self, numbers: impl IntoIterator<Item = u32>) {
+        let numbers = Vec::from_iter(numbers);
+        for pod in numbers.iter().map(|number| pod(*number, 0)) {
+            if !self.world.objects.pods.contains_key(pod.reference.key()) {
+                self.put(Observation::Pod(pod));
+            }
+        }
+        self.put(Observation::Slice(slice("a-1", "a", numbers)));
+    }
+
+    fn put_pod(&mut self, number: u32, change: impl FnOnce(&mut Pod)) {
+        let mut pod = pod(number, 0);
+        change(&mut pod);
+        self.put(Observation::Pod(pod));
+    }
+
+    /// Lets all succeed for some seconds, and returns the writes that are new.
+    fn run(&mut self, seconds: u64) -> Vec<String> {
+        self.run_with(seconds, |_| true)
+    }
+
+    /// The same, but the requests whose text starts with `verb` get no answer.
+    fn run_holding(&mut self, seconds: u64, verb: &str) -> Vec<String> {
+        self.run_with(seconds, |it| !it.request.to_string().starts_with(verb))
+    }
+
+    /// The same, but the first `times` of those fail.
+    fn run_failing(&mut self, seconds: u64, verb: &str, mut times: usize) -> Vec<String> {
+        self.run_with(seconds, |it| {
+            if times > 0 && it.request.to_string().starts_with(verb) {
+                (times, it.result) = (times - 1, Some(Err(failure(FailureKind::Server))));
+            }
+            true
+        })
+    }
+
+    fn run_with(
+        &mut self,
+        seconds: u64,
+        mut intercept: impl FnMut(&mut Pending) -> bool,
+    ) -> Vec<String> {
+        self.world.run_for(Duration::from_secs(seconds), |pending, _| intercept(pending));
+        self.writes()
+    }
+
+    /// Without those that only report.
+    fn writes(&mut self) -> Vec<String> {
+        let new = &self.world.trace[std::mem::replace(&mut self.read, self.world.trace.len())..];
+        Vec::from_iter(new.iter().filter_map(|output| match output {
+            Output::Request(_, Request::Inspect(_) | Request::ReadServices { .. }) => None,
+            Output::Request(
+                _,
+                Request::Warn(..) | Request::ReportRecord(..) | Request::Advertise(..),
+            ) => None,
+            Output::Request(_, request) => Some(request.to_string()),
+            _ => None,
+        }))
+    }
+
+    /// Each as `zone address on node`.
+    fn members(&self, group: &str) -> Vec<String> {
+        let zones = self.world.balancer.0.get(group).into_iter().flat_map(|(_, zones)| zones);
+        zones
+            .flat_map(|(zone, members)| members.keys().map(move |it| format!("{zone} {it}")))
+            .collect()
+    }
+
+    fn set_memberships(&mut self, membership: Membership) {
+        self.world.balancer.memberships().for_each(|it| *it = membership);
+    }
+
+    /// Every Event so far, as `Service: Reason: message`.
+    fn events(&self) -> Vec<String> {
+        Vec::from_iter(self.world.trace.iter().filter_map(|output| match output {
+            Output::Request(_, Request::Warn(on, it)) => {
+                Some(format!("{}: {}: {it}", on.key().name(), it.reason().as_str()))
+            }
+            _ => None,
+        }))
+    }
+
+    /// The status annotation, as `80=web x y`.
+    fn advert(&self, service: &str) -> String {
+        let advert = self.world.objects.services[&key(service)].advert.clone().unwrap_or_default();
+        let groups = advert.groups.iter().map(|(port, name)| format!("{port}={name}"));
+        Vec::from_iter(groups.chain(advert.zones)).join(" ")
+    }
+
+    /// The zones and the reason of a record's status.
+    fn standing(&self, group: &str) -> (Vec<String>, Option<String>) {
+        let standing = self.world.objects.records[&key(group)].1.clone().expect("it has a status");
+        (Vec::from_iter(standing.zones), standing.problem.map(|(reason, _)| reason))
+    }
+}
+
+fn draining() -> Limits {
+    Limits::default().with_draining(true)
+}

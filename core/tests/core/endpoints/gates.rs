@@ -1,0 +1,95 @@
+//! Readiness gates.
+
+use keelwatch_core::endpoints::{Health, Opening, Reference};
+
+use super::*;
+
+const OPEN: &str = "open the gate of Pod n/p1";
+
+/// The gated Pod 1 is attached, and has had no check.
+fn waiting() -> Rig {
+    let mut rig = Rig::serving(Limits::default(), []);
+    rig.put_pod(1, |pod| pod.gate_is_closed = true);
+    rig.set_pods([1]);
+    rig.run(1);
+    rig
+}
+
+fn reasons(rig: &Rig) -> Vec<&'static str> {
+    Vec::from_iter(rig.world.trace.iter().filter_map(|output| match output {
+        Output::Request(_, Request::OpenGate(_, opening)) => Some(Opening::reason(opening)),
+        _ => None,
+    }))
+}
+
+#[test]
+fn a_gate_opens_on_the_retry_after_its_check_has_passed_and_never_earlier() {
+    let mut rig = waiting();
+    assert_eq!(rig.run(3600), NOTHING);
+    rig.set_memberships(Membership::Attached(Health::Unhealthy));
+    assert_eq!((rig.run(60), rig.world.controller.status().closed_gates), (vec![], 1));
+
+    rig.set_memberships(Membership::Attached(Health::Healthy));
+    assert_eq!(rig.run_failing(3, "open", 1), [OPEN, OPEN]);
+    assert!(!rig.world.objects.pods[&key("p1")].gate_is_closed);
+
+    // With no gate to wait for, the polling ends.
+    let before = rig.world.trace.len();
+    assert_eq!((rig.run(60), reasons(&rig)), (vec![], vec!["Healthy"; 2]));
+    assert!(rig.world.trace.len() - before <= 5);
+}
+
+#[test]
+fn a_group_without_a_check_opens_the_gate_and_says_so() {
+    let mut rig = waiting();
+    rig.set_memberships(Membership::Attached(Health::Unchecked));
+    rig.run(1);
+    assert_eq!(reasons(&rig), ["NoHealthCheck"]);
+}
+
+#[test]
+fn the_health_of_one_pod_does_not_open_the_gate_of_its_successor() {
+    let mut rig = waiting();
+    rig.set_memberships(Membership::Attached(Health::Healthy));
+    rig.run_holding(1, "inspect");
+    let request = rig.world.pending[0].request.clone();
+    rig.world.pending[0].result = Some(rig.world.perform(&request));
+    rig.set_memberships(Membership::Attached(Health::Unhealthy));
+    rig.put_pod(1, |pod| {
+        (pod.reference, pod.gate_is_closed) = (Reference::new(key("p1"), "new"), true)
+    });
+    assert_eq!(rig.run(60), NOTHING);
+}
+
+#[test]
+fn a_gate_waits_for_a_slice_a_malformed_request_and_a_restart() {
+    let mut rig = Rig::serving(Limits::default(), []);
+    rig.put_pod(1, |pod| pod.gate_is_closed = true);
+    assert_eq!(rig.run(600), NOTHING);
+
+    let mut malformed = service("a", &[]);
+    malformed.ask = Some(Err("no".into()));
+    rig.put_service(malformed);
+    rig.world.restart();
+    rig.run(600);
+    assert_eq!(reasons(&rig), NOTHING);
+}
+
+#[test]
+fn a_gate_with_no_group_to_wait_for_opens_once_the_server_confirms_that() {
+    let mut rig = Rig::with(Config::default(), Limits::default());
+    rig.put_pod(1, |pod| (pod.gate_is_closed, pod.addresses) = (true, vec![]));
+    assert_eq!(rig.run(60), NOTHING);
+
+    rig.world.stalled.insert(View::Services);
+    rig.put_service(service("a", &[(80, "web")]));
+    rig.put_pod(1, |pod| pod.gate_is_closed = true);
+    assert_eq!(rig.run(600), NOTHING);
+
+    rig.world.stalled.clear();
+    rig.run(600);
+    assert_eq!(reasons(&rig), NOTHING);
+    rig.put_service(service("a", &[]));
+    rig.run(0);
+    assert_eq!(reasons(&rig), ["NotInAnyGroup"]);
+}

@@ -1,0 +1,222 @@
+//! What Services ask for, what they are told, and how their groups are collected.
+
+use keelwatch_core::endpoints::{Ask, Group, Ingress, Outcome, PortName, Zone};
+use keelwatch_core::syncer::Claim;
+
+use super::*;
+
+fn asking(change: impl FnOnce(&mut Ask)) -> Service {
+    let mut service = service("a", &[]);
+    change(service.ask.as_mut().unwrap().as_mut().unwrap());
+    service
+}
+
+fn ingress(port: PortName) -> Observation {
+    let mut ingress = Ingress::new(key("front"));
+    ingress.backends.push(("a".into(), port));
+    Observation::Ingress(ingress)
+}
+
+#[test]
+fn generated_names_are_stable_and_fit() {
+    let (long, mut rig) = ("x".repeat(63), Rig::serving(Limits::default(), []));
+    for name in ["namespace/name", &format!("{long}/{long}"), &format!("n/{long}")] {
+        rig.put_service(service(name, &[(80, "")]));
+    }
+    rig.run(1);
+    assert_eq!(
+        Vec::from_iter(rig.world.balancer.0.keys().map(|name| &name[..name.len().min(54)])),
+        [
+            "k8s1-01234567-n-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx-8",
+            "k8s1-01234567-namespace-name-80-5104b449",
+            "k8s1-01234567-xxxxxxxxxxxxxxxxxxx-xxxxxxxxxxxxxxxxxxx-",
+            "web",
+        ]
+    );
+}
+
+#[test]
+fn a_bad_request_is_reported_and_changes_nothing() {
+    let mut not_json = service("a", &[]);
+    not_json.ask = Some(Err("it is not JSON".into()));
+    let cases = [
+        (not_json, "it is not JSON"),
+        (service("a", &[(443, "tls"), (81, "")]), "the Service has no port 81"),
+        (service("a", &[(0, "")]), "the Service has no port 0"),
+        (service("a", &[(80, "x"), (443, "x")]), "port 443: the name \"x\" is given to two ports"),
+        (
+            service("a", &[(80, "k8s1-x")]),
+            "port 80: the name \"k8s1-x\" is kept for generated names",
+        ),
+        (service("a", &[(80, "x;\nhelp")]), r#"port 80: "x;\nhelp" is not a group name"#),
+        (
+            asking(|it| (it.ingress, it.ports) = (true, [(80, Some("x".into()))].into())),
+            "cannot be chosen together",
+        ),
+        (asking(|it| it.zones = texts(&["a b"])), "\"a b\" is not a zone"),
+        (asking(|it| it.zones = vec!["z".into(); 65]), "more than 64 zones"),
+        (
+            asking(|it| it.ports = (1..=257).map(|port| (port, None)).collect()),
+            "more than 256 groups",
+        ),
+    ];
+    for (bad, why) in cases {
+        let mut rig = Rig::serving(Limits::default(), [1]);
+        rig.put_service(bad);
+        assert_eq!(rig.run(600), ["ensure record n/web"], "{why}");
+        let [event] = &rig.events()[..] else { panic!("{:?}", rig.events()) };
+        assert!(event.starts_with("a: InvalidRequest: ") && event.contains(why), "{event}");
+        assert_eq!(rig.advert("a"), "80=web x y");
+    }
+}
+
+#[test]
+fn after_a_restart_with_a_malformed_request_the_group_is_kept_and_synced() {
+    let mut rig = Rig::serving(Limits::default(), [1]);
+    let mut malformed = service("a", &[]);
+    malformed.ask = Some(Err("it is not JSON".into()));
+    rig.put_service(malformed);
+    rig.world.restart();
+    assert_eq!(rig.run(600), ["ensure record n/web"]);
+    assert_eq!(
+        rig.events(),
+        ["a: InvalidRequest: the request for groups is ignored: it is not JSON"]
+    );
+
+    rig.set_pods([2]);
+    rig.run(0);
+    assert_eq!(rig.members("web"), ["x 10.0.0.2:8080 on node0"]);
+    // An Event lasts an hour.
+    rig.run(1800);
+    assert_eq!(rig.events().len(), 2);
+}
+
+#[test]
+fn ingresses_choose_ports_and_a_wrong_one_removes_none() {
+    let mut rig = Rig::serving(Limits::default(), [1]);
+    rig.put_service(asking(|ask| ask.ingress = true));
+    rig.put(ingress(PortName::Name("https".into())));
+    rig.run(1);
+    let advert = rig.advert("a");
+    assert!(
+        advert.starts_with("443=k8s1-01234567-n-a-443-") && rig.world.balancer.0.len() == 1,
+        "{advert}"
+    );
+
+    rig.put(ingress(PortName::Number(444)));
+    assert_eq!((rig.run(600), rig.advert("a")), (vec![], advert));
+    assert!(
+        rig.events()[0]
+            .contains("Ingress n/front refers to port 444, which the Service does not have")
+    );
+
+    rig.put(Observation::Gone(View::Ingresses, key("front")));
+    rig.run(1);
+    assert!(
+        rig.world.balancer.0.is_empty() && rig.world.objects.services[&key("a")].advert.is_none()
+    );
+}
+
+#[test]
+fn tcp_wins_a_port_number_that_is_shared() {
+    for udp_name in ["aaa", "zzz"] {
+        let (mut rig, mut both, mut slice) = (
+            Rig::serving(Limits::default(), [1]),
+            service("a", &[(80, "web")]),
+            slice("a-1", "a", [1]),
+        );
+        (both.ports[1].number, both.ports[1].name, both.ports[1].is_tcp) =
+            (80, udp_name.into(), false);
+        slice.ports[1].0 = udp_name.into();
+        rig.put_service(both);
+        rig.put(Observation::Slice(slice));
+        assert_eq!(rig.run(1), NOTHING);
+    }
+}
+
+#[test]
+fn a_group_is_advertised_only_once_it_exists() {
+    let mut rig = Rig::serving(Limits::default(), []);
+    rig.put_service(service("a", &[(80, "web"), (443, "tls")]));
+    rig.run_failing(100, "create", usize::MAX);
+    assert_eq!(
+        (rig.advert("a"), rig.standing("tls")),
+        ("80=web x y".into(), (vec![], Some("SyncFailed".into())))
+    );
+    rig.run(60);
+    assert_eq!(rig.advert("a"), "80=web 443=tls x y");
+
+    // Someone else's edit of the status is undone.
+    rig.put(Observation::Service(service("a", &[(80, "web"), (443, "tls")])));
+    rig.run(0);
+    assert_eq!(rig.advert("a"), "80=web 443=tls x y");
+}
+
+#[test]
+fn a_foreign_group_is_reported_and_never_touched() {
+    let mut rig = Rig::serving(Limits::default(), [1]);
+    let theirs = Group::new("another", Claim::new(key("a"), 80, "theirs".parse().unwrap()));
+    let foreign = (theirs, [(Zone::default(), [].into())].into());
+    rig.world.balancer.0.insert("theirs".into(), foreign.clone());
+    rig.put_service(service("a", &[(80, "theirs")]));
+    assert_eq!(rig.run(600), ["ensure record n/theirs"]);
+    assert_eq!(
+        rig.events(),
+        ["a: NameConflict: port 80 cannot have group theirs: it has another owner"]
+    );
+    assert_eq!(
+        (rig.advert("a"), rig.standing("theirs")),
+        ("80=web x y".into(), (vec![], Some("NameConflict".into())))
+    );
+
+    rig.put(Observation::Gone(View::Services, key("a")));
+    rig.run(1);
+    assert!(rig.world.objects.records.is_empty());
+    assert_eq!(rig.world.balancer.0, [("theirs".into(), foreign)].into());
+}
+
+#[test]
+fn a_zone_that_cannot_be_deleted_keeps_the_record_until_it_can() {
+    let mut rig = Rig::serving(Limits::default(), [1]);
+    rig.put_service(service("a", &[]));
+    rig.world.run_for(Duration::ZERO, |pending, balancer| {
+        if matches!(pending.request, Request::Delete(_)) {
+            pending.result = Some(
+                balancer
+                    .perform(&pending.request, |at| (at == 1).then_some((Outcome::Done, false))),
+            );
+        }
+        true
+    });
+    assert_eq!(
+        (rig.writes(), rig.standing("web")),
+        (texts(&["delete group web"]), (texts(&["y"]), Some("CleanupFailed".into())))
+    );
+    assert_eq!(
+        rig.events(),
+        ["a: CleanupFailed: cannot delete group web of n/a:80: server error: in zone y: in use"]
+    );
+    assert_eq!(rig.run(2), ["delete group web", "delete record n/web"]);
+}
+
+#[test]
+fn a_cache_that_is_behind_causes_no_deletion() {
+    let mut rig = Rig::serving(Limits::default(), [1]);
+    rig.put(Observation::Gone(View::Services, key("a")));
+    rig.world.deliver(View::Services);
+    rig.world.stalled.insert(View::Services);
+    rig.put_service(service("a", &[(80, "web")]));
+    assert_eq!(rig.run(600), NOTHING);
+
+    rig.world.stalled.clear();
+    assert_eq!((rig.run(1), rig.members("web").len()), (texts(&["ensure record n/web"]), 1));
+}
+
+#[test]
+fn a_group_that_is_wanted_again_before_its_deletion_is_not_deleted() {
+    let mut rig = Rig::serving(Limits::default(), [1]);
+    rig.put_service(service("a", &[]));
+    assert_eq!(rig.run_holding(0, "read"), NOTHING);
+    rig.put_service(service("a", &[(80, "web")]));
+    assert_eq!((rig.run(1), rig.events()), (texts(&["ensure record n/web"]), vec![]));
+}
