@@ -7,6 +7,7 @@ mod control_plane;
 mod etcd;
 mod processes;
 mod proxy;
+mod shop;
 
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ pub use control_plane::{ControlPlane, User};
 pub use etcd::Etcd;
 pub use processes::program;
 pub use proxy::{Exchange, Fault, Gate, Proxy};
+pub use shop::Shop;
 
 /// How long to wait for something that must happen. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(150);

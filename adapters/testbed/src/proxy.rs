@@ -65,6 +65,8 @@ impl Gate {
 /// A request that the proxy has answered.
 #[derive(Clone, Debug)]
 pub struct Exchange {
+    /// Its method.
+    pub method: http::Method,
     /// Its path and query.
     pub uri: String,
     /// The status of the answer.
@@ -186,10 +188,10 @@ impl Shared {
         self: Arc<Self>,
         request: Request<Incoming>,
     ) -> io::Result<Response<StreamBody<BoxStream<'static, io::Result<Frame<Bytes>>>>>> {
-        let uri = request.uri().to_string();
+        let (method, uri) = (request.method().clone(), request.uri().to_string());
         let fault = self.rules.lock().iter_mut().find_map(|rule| rule(&uri));
         let response = self.respond(request, fault).await?;
-        self.log.lock().push(Exchange { uri, status: response.status().as_u16() });
+        self.log.lock().push(Exchange { method, uri, status: response.status().as_u16() });
 
         let stalls = *self.stalls.lock();
         let unless_stalled = move |chunk: io::Result<Bytes>| {

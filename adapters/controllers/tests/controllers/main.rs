@@ -1,5 +1,6 @@
 //! Registrars and the mirror, on a real API server and on the simulator.
 
+mod endpoints;
 mod fakes;
 mod real;
 mod simulated;

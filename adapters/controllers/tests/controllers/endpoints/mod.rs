@@ -1,0 +1,54 @@
+//! The endpoints controller, with a load balancer in memory.
+
+mod flaky;
+mod real;
+mod simulated;
+
+use std::sync::Arc;
+
+use keelwatch_controllers::endpoints::{Builder, Endpoints, crds};
+use keelwatch_testbed::Shop;
+use keelwatch_tokio::endpoints::{Health, Membership, MemoryBackend};
+use kube::Client;
+use serde_json::{Value, json};
+
+use crate::Process;
+
+fn builder(client: Client, seed: u64) -> Builder {
+    let process = Process::new(client.clone(), seed);
+    Endpoints::builder(client, &process.informers, &process.discovery).seed(seed)
+}
+
+async fn define_records(shop: &Shop) {
+    shop.put("customresourcedefinitions", json!(crds()[0])).await;
+}
+
+/// Each as `group zone endpoint`, or `group zone` if it is empty there.
+fn members(backend: &MemoryBackend) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (group, listing) in backend.groups() {
+        for (zone, members) in listing {
+            lines.extend(members.is_empty().then(|| format!("{} {zone}", group.name())));
+            lines.extend(members.iter().map(|(it, _)| format!("{} {zone} {it}", group.name())));
+        }
+    }
+    lines.sort();
+    lines
+}
+
+/// Lets the members that `passes` picks by address pass their checks.
+fn check_health(backend: &MemoryBackend, mut passes: impl FnMut(&str) -> bool) {
+    for (group, listing) in backend.groups() {
+        for (endpoint, membership) in listing.into_values().flatten() {
+            if membership == Membership::Attached(Health::Unknown)
+                && passes(&endpoint.address().to_string())
+            {
+                backend.set_membership(
+                    group.name(),
+                    &endpoint,
+                    Membership::Attached(Health::Healthy),
+                );
+            }
+        }
+    }
+}
