@@ -1,5 +1,6 @@
 //! The runtime's own duties: sharing, stopping, waking and repeating, against a source in memory.
 
+mod contract;
 mod lifecycle;
 mod memory;
 mod subscriptions;
