@@ -1,10 +1,14 @@
-//! A real etcd and kube-apiserver on loopback, and a proxy that makes them misbehave.
+//! A real etcd, kube-apiserver and HAProxy on loopback, and a proxy that makes an API server
+//! misbehave.
 //!
 //! Everything here panics on failure, since it is only for tests.
 
 mod admin;
 mod control_plane;
 mod etcd;
+mod haproxy;
+mod namespace;
+mod origin;
 mod processes;
 mod proxy;
 mod shop;
@@ -14,7 +18,10 @@ use std::time::Duration;
 pub use admin::Admin;
 pub use control_plane::{ControlPlane, User};
 pub use etcd::Etcd;
-pub use processes::program;
+pub use haproxy::Haproxy;
+pub use namespace::in_network_namespace;
+pub use origin::Origin;
+pub use processes::{free_port, program};
 pub use proxy::{Exchange, Fault, Gate, Proxy};
 pub use shop::Shop;
 

@@ -1,5 +1,6 @@
 //! Finding programs and ports, and leaving nothing behind.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::Write;
 use std::net::TcpListener;
@@ -25,8 +26,16 @@ pub fn program(name: &str) -> PathBuf {
     path
 }
 
+/// The path of a program from the system's `package`. A user's `PATH` often lacks `sbin`.
+pub(crate) fn system_program(name: &str, package: &str) -> PathBuf {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&path).chain(["/usr/sbin".into(), "/sbin".into()]);
+    let found = folders.map(|folder| folder.join(name)).find(|path| path.is_file());
+    found.unwrap_or_else(|| panic!("{name} is missing. Get it with `apt-get install {package}`."))
+}
+
 /// A port below the ephemeral range, so that no connection takes it while its server restarts.
-pub(crate) fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     static TRIED: AtomicU32 = AtomicU32::new(0);
     let candidate = |_| std::process::id() % 120 * 100 + TRIED.fetch_add(1, Ordering::Relaxed);
     let mut ports = (0..12_000).map(candidate).map(|offset| (20_000 + offset % 12_000) as u16);
@@ -47,7 +56,7 @@ const JANITOR: &str = r#"
 while read -r change pid; do
     if [ "$change" = started ]; then : > "$0/$pid.pid"; else rm -f "$0/$pid.pid"; fi
 done
-for file in "$0"/*.pid; do kill -9 "$(basename "$file" .pid)"; done
+for file in "$0"/*.pid; do kill -s KILL -- "$(basename "$file" .pid)"; done
 rm -rf "$0" || { sleep 1; rm -rf "$0"; }
 "#;
 
@@ -72,7 +81,8 @@ impl Sandbox {
         Process { child, log, sandbox: self.clone() }
     }
 
-    fn tell_janitor(&self, change: &str, pid: u32) {
+    /// A negative `pid` stands for a whole process group.
+    pub(crate) fn tell_janitor(&self, change: &str, pid: impl Display) {
         writeln!(self.janitor.lock().stdin.as_mut().unwrap(), "{change} {pid}").unwrap();
     }
 }

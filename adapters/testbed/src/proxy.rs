@@ -56,6 +56,10 @@ impl Gate {
         self.0.send_replace(true);
     }
 
+    pub(crate) async fn pass(&self) {
+        _ = self.0.subscribe().wait_for(|&is_open| is_open).await;
+    }
+
     /// Waits until a request is being held.
     pub async fn reached(&self) {
         eventually("a request to reach the gate", async || self.0.receiver_count() > 0).await;
@@ -220,7 +224,7 @@ impl Shared {
                 return Ok(self.forward(request).await?.map(|chunks| truncate(chunks, bytes)));
             }
             Some(Fault::Delay(delay)) => tokio::time::sleep(delay).await,
-            Some(Fault::Hold(gate)) => _ = gate.0.subscribe().wait_for(|open| *open).await,
+            Some(Fault::Hold(gate)) => gate.pass().await,
             Some(Fault::Rewrite(uri)) => *request.uri_mut() = uri.parse().unwrap(),
         }
         self.forward(request).await

@@ -1,0 +1,184 @@
+//! A real HAProxy in master-worker mode.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+
+use crate::processes::{Sandbox, system_program};
+use crate::{eventually, patiently};
+
+/// With no retries, a request that is sent to a dead server fails where a test can see it.
+const CONFIG: &str = "\
+global
+    maxconn 500
+    stats socket 'FOLDER/admin.sock' level admin
+
+defaults
+    mode http
+    retries 0
+    timeout connect 30s
+    timeout client 5m
+    timeout server 5m
+
+";
+
+/// An HAProxy that loads a configuration file and then a folder of fragments. Its master and its
+/// workers end with this value, or at the latest with this process.
+#[derive(Debug)]
+pub struct Haproxy {
+    master: Option<Child>,
+    sandbox: Arc<Sandbox>,
+}
+
+impl Haproxy {
+    /// Starts one whose configuration has defaults for HTTP, and then `extra`, such as frontends.
+    pub async fn start(extra: &str) -> Self {
+        let mut haproxy = Self { master: None, sandbox: Sandbox::new() };
+        fs::create_dir(haproxy.folder()).unwrap();
+        haproxy.configure(extra);
+        haproxy.restart().await;
+        haproxy
+    }
+
+    /// The path of `haproxy`.
+    pub fn program() -> PathBuf {
+        system_program("haproxy", "haproxy")
+    }
+
+    /// The master's socket.
+    pub fn master_socket(&self) -> PathBuf {
+        self.sandbox.folder.join("master.sock")
+    }
+
+    /// The current worker's own socket.
+    pub fn admin_socket(&self) -> PathBuf {
+        self.sandbox.folder.join("admin.sock")
+    }
+
+    /// The main configuration file.
+    pub fn config(&self) -> PathBuf {
+        self.sandbox.folder.join("haproxy.cfg")
+    }
+
+    /// The folder of fragments.
+    pub fn folder(&self) -> PathBuf {
+        self.sandbox.folder.join("groups")
+    }
+
+    /// Replaces the `extra` configuration, without a reload.
+    pub fn configure(&self, extra: &str) {
+        let config = CONFIG.replace("FOLDER", self.sandbox.folder.to_str().unwrap());
+        fs::write(self.config(), format!("{config}{extra}\n")).unwrap();
+    }
+
+    /// All that it has logged.
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.sandbox.folder.join("haproxy.log")).unwrap()
+    }
+
+    /// The current worker's reply to a command. If it is reloading, this waits.
+    pub async fn command(&self, command: &str) -> String {
+        self.ask(&format!("@1 {command}")).await
+    }
+
+    /// The process ID of the current worker.
+    pub async fn worker(&self) -> u32 {
+        let processes = self.ask("show proc").await;
+        let line = processes.lines().skip_while(|line| *line != "# workers").nth(1).unwrap();
+        line.split_whitespace().next().unwrap().parse().unwrap()
+    }
+
+    /// How many reloads the master has tried since it started.
+    pub async fn reloads(&self) -> u32 {
+        let processes = self.ask("show proc").await;
+        processes.lines().nth(1).unwrap().split_whitespace().nth(2).unwrap().parse().unwrap()
+    }
+
+    /// Reloads as an operator would, saving nothing first. It must succeed.
+    pub async fn reload(&self) {
+        let (worker, reloads) = (self.worker().await, self.reloads().await);
+        let mut master = UnixStream::connect(self.master_socket()).await.unwrap();
+        master.write_all(b"reload\n").await.unwrap();
+        eventually("HAProxy to reload", async || self.reloads().await > reloads).await;
+        assert_ne!(self.worker().await, worker, "the reload failed:\n{}", self.log());
+    }
+
+    /// Kills the master and all workers.
+    pub async fn kill(&mut self) {
+        self.end_processes();
+        let is_gone = async || UnixStream::connect(self.admin_socket()).await.is_err();
+        eventually("HAProxy's worker to end", is_gone).await;
+    }
+
+    /// Kills it if it runs, and starts it again.
+    pub async fn restart(&mut self) {
+        self.kill().await;
+        let log = self.sandbox.folder.join("haproxy.log");
+        let log = File::options().create(true).append(true).open(log).unwrap();
+        let mut command = Command::new(Self::program());
+        command.arg("-W").arg("-S").arg(self.master_socket());
+        command.arg("-f").arg(self.config()).arg("-f").arg(self.folder());
+        command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
+        // The workers of every reload join this group, so one signal ends them all.
+        let master = command.process_group(0).spawn().unwrap();
+        self.sandbox.tell_janitor("started", format_args!("-{}", master.id()));
+        self.master = Some(master);
+        eventually("HAProxy to start", async || {
+            let has_exited = self.master.as_mut().unwrap().try_wait().unwrap().is_some();
+            assert!(!has_exited, "HAProxy exited:\n{}", self.log());
+            self.try_to_ask("@1 show version").await.is_ok()
+        })
+        .await;
+    }
+
+    /// Restarts it with an empty folder, as a new container would have.
+    pub async fn restart_empty(&mut self) {
+        self.kill().await;
+        fs::remove_dir_all(self.folder()).unwrap();
+        fs::create_dir(self.folder()).unwrap();
+        self.restart().await;
+    }
+
+    async fn ask(&self, command: &str) -> String {
+        let mut reply = None;
+        eventually("HAProxy to answer", async || {
+            reply = self.try_to_ask(command).await.ok();
+            reply.is_some()
+        })
+        .await;
+        reply.unwrap()
+    }
+
+    async fn try_to_ask(&self, command: &str) -> io::Result<String> {
+        let (mut master, mut reply) =
+            (UnixStream::connect(self.master_socket()).await?, String::new());
+        master.write_all(format!("{command}; quit\n").as_bytes()).await?;
+        patiently("HAProxy's reply", master.read_to_string(&mut reply)).await?;
+        // Even success is a blank line, so this was cut off by a reload.
+        if reply.is_empty() {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        } else {
+            Ok(reply.trim().into())
+        }
+    }
+
+    fn end_processes(&mut self) {
+        let Some(mut master) = self.master.take() else { return };
+        let group = format!("-{}", master.id());
+        _ = Command::new("sh").args(["-c", "kill -s KILL -- $0", &group]).status();
+        self.sandbox.tell_janitor("ended", group);
+        _ = master.wait();
+    }
+}
+
+impl Drop for Haproxy {
+    fn drop(&mut self) {
+        self.end_processes();
+    }
+}
