@@ -1,0 +1,181 @@
+//! The port: taking turns, and running each call on a thread that may block.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use keelwatch_tokio::endpoints::{
+    Endpoint, Errors, Failure, FailureKind, Group, GroupBackend, Limits, Listing, Outcome, Zone,
+    async_trait,
+};
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, oneshot};
+
+use crate::builder::{HaproxyBuilder, Settings};
+use crate::folder::Access;
+use crate::groups::Request;
+use crate::members::Batch;
+use crate::session::Session;
+
+/// A reader opens at most two of the master's ten connections. A writer takes every reader's turn.
+const READERS: u32 = 2;
+/// How long a creation or a deletion waits for others to share its reload.
+const GATHERING: Duration = Duration::from_millis(20);
+
+/// An HAProxy in master-worker mode, as a [`GroupBackend`]. See the [crate's example](crate).
+///
+/// It remembers nothing between calls, so several processes can take turns at one HAProxy and
+/// folder. Until it is asked to change something, it writes nothing. From then on, `inspect` also
+/// notes in the folder which members are down, for reloads that it does not make itself.
+#[derive(Debug)]
+pub struct Haproxy {
+    settings: Arc<Settings>,
+    turns: Arc<Semaphore>,
+    waiting: Arc<Mutex<Vec<Request>>>,
+    may_write: AtomicBool,
+}
+
+impl Haproxy {
+    /// For the HAProxy that was started with `-S master_socket`, and with `-f folder` last.
+    pub fn builder(
+        master_socket: impl Into<PathBuf>,
+        folder: impl Into<PathBuf>,
+    ) -> HaproxyBuilder {
+        HaproxyBuilder::new(master_socket.into(), folder.into())
+    }
+
+    pub(crate) fn new(settings: Settings) -> Self {
+        let (waiting, may_write) = Default::default();
+        let turns = Arc::new(Semaphore::new(READERS as usize));
+        Self { settings: Arc::new(settings), turns, waiting, may_write }
+    }
+
+    /// The turn goes to the thread, so a call that is dropped has ended before the next one starts.
+    async fn run<T: Send + 'static>(
+        &self,
+        access: Access,
+        work: impl FnOnce(&mut Session) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let call = Arc::new(());
+        let watcher = Arc::downgrade(&call);
+        self.run_while(access, move || watcher.strong_count() > 0, work).await
+    }
+
+    async fn run_while<T: Send + 'static>(
+        &self,
+        access: Access,
+        is_wanted: impl Fn() -> bool + Send + 'static,
+        work: impl FnOnce(&mut Session) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let turns = match access {
+            Access::Read => 1,
+            Access::Write => {
+                self.may_write.store(true, Ordering::Relaxed);
+                READERS
+            }
+        };
+        let turn = self.turns.clone().acquire_many_owned(turns).await.map_err(internal)?;
+        let settings = self.settings.clone();
+        let thread = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work(&mut Session::open(settings, access, Box::new(is_wanted))?)
+        });
+        thread.await.map_err(internal)?
+    }
+
+    /// Whichever of the waiting calls gets its turn first serves them all.
+    async fn request(&self, group: &Group, zone: Option<&Zone>) -> Result<(), Failure> {
+        let (reply, mut answer) = oneshot::channel();
+        {
+            let mut waiting = self.waiting.lock();
+            waiting.retain(|request| !request.reply.is_closed());
+            waiting.push(Request { group: group.clone(), zone: zone.cloned(), reply });
+        }
+        let waiting = self.waiting.clone();
+        let serve = move |session: &mut Session| {
+            let requests = std::mem::take(&mut *waiting.lock());
+            session.serve(requests);
+            Ok(())
+        };
+        let serving = async {
+            tokio::time::sleep(GATHERING).await;
+            self.run_while(Access::Write, || true, serve).await
+        };
+        tokio::select! {
+            biased;
+            result = &mut answer => return result.map_err(internal)?,
+            served = serving => served?,
+        }
+        answer.await.map_err(internal)?
+    }
+}
+
+#[async_trait]
+impl GroupBackend for Haproxy {
+    /// Calls that change something take turns. Many are let in so that they can share a reload.
+    fn limits(&self) -> Limits {
+        Limits::default().with_batch(500).with_calls(64).with_draining(true)
+    }
+
+    async fn inspect(&self, group: &Group) -> Result<Listing, Failure> {
+        let (own, may_write) = (group.clone(), self.may_write.load(Ordering::Relaxed));
+        let look = move |session: &mut Session| match session.find(&own)? {
+            (Some(fragment), Some(backend)) => {
+                let is_behind = may_write && !session.is_recorded(&fragment, &backend);
+                Ok((session.list(&own, &fragment, &backend)?, is_behind))
+            }
+            // Half a group would not outlast a reload. As none, it is made whole by `create`.
+            _ => Ok((Listing::new(), false)),
+        };
+        let (listing, is_behind) = self.run(Access::Read, look).await?;
+        let own = group.clone();
+        if is_behind && let Err(failure) = self.run(Access::Write, move |it| it.record(&own)).await
+        {
+            tracing::warn!(%group, %failure, "cannot note the members' state for a reload");
+        }
+        Ok(listing)
+    }
+
+    async fn create(&self, group: &Group, zone: &Zone) -> Result<(), Failure> {
+        self.request(group, Some(zone)).await
+    }
+
+    async fn attach(
+        &self,
+        group: &Group,
+        zone: &Zone,
+        endpoints: &[Endpoint],
+    ) -> Result<Vec<Outcome>, Failure> {
+        let batch = Batch::new(group, zone, endpoints);
+        self.run(Access::Write, move |session| session.attach(&batch)).await
+    }
+
+    async fn drain(
+        &self,
+        group: &Group,
+        zone: &Zone,
+        endpoints: &[Endpoint],
+    ) -> Result<Vec<Outcome>, Failure> {
+        let batch = Batch::new(group, zone, endpoints);
+        self.run(Access::Write, move |session| session.drain(&batch)).await
+    }
+
+    async fn detach(
+        &self,
+        group: &Group,
+        zone: &Zone,
+        endpoints: &[Endpoint],
+    ) -> Result<Vec<Outcome>, Failure> {
+        let batch = Batch::new(group, zone, endpoints);
+        self.run(Access::Write, move |session| session.detach(&batch)).await
+    }
+
+    async fn delete(&self, group: &Group) -> Result<(), Errors<Zone>> {
+        Ok(self.request(group, None).await?)
+    }
+}
+
+fn internal(error: impl ToString) -> Failure {
+    Failure::new(FailureKind::Internal, error.to_string())
+}

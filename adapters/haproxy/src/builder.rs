@@ -1,0 +1,100 @@
+//! Where HAProxy is, and how its servers are set up.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::Haproxy;
+use crate::folder::Folder;
+use crate::options::ServerOptions;
+
+/// What every call needs to know.
+#[derive(Debug)]
+pub(crate) struct Settings {
+    pub(crate) master_socket: PathBuf,
+    pub(crate) folder: Folder,
+    pub(crate) configs: Vec<PathBuf>,
+    pub(crate) program: PathBuf,
+    pub(crate) options: ServerOptions,
+}
+
+/// Sets up a [`Haproxy`].
+///
+/// ```
+/// use keelwatch_haproxy::{BuildError, Haproxy};
+///
+/// let folder = tempfile::tempdir()?;
+/// let builder = Haproxy::builder("/run/haproxy-master.sock", folder.path());
+/// assert!(builder.clone().server_options("check inter 5s rise 1").build().is_ok());
+/// assert!(matches!(builder.server_options("check; help").build(), Err(BuildError::Options { .. })));
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct HaproxyBuilder {
+    master_socket: PathBuf,
+    folder: PathBuf,
+    configs: Vec<PathBuf>,
+    program: PathBuf,
+    options: String,
+}
+
+impl HaproxyBuilder {
+    pub(crate) fn new(master_socket: PathBuf, folder: PathBuf) -> Self {
+        let (program, options) = ("haproxy".into(), "check inter 2s".into());
+        Self { master_socket, folder, configs: Vec::new(), program, options }
+    }
+
+    /// Adds one of HAProxy's other `-f` arguments, in their order. A change of groups is validated
+    /// together with them. By default, they are the files that the running worker was loaded from.
+    pub fn config(mut self, path: impl Into<PathBuf>) -> Self {
+        self.configs.push(path.into());
+        self
+    }
+
+    /// The program that validates a configuration. The default is `haproxy`, from `PATH`.
+    pub fn program(self, path: impl Into<PathBuf>) -> Self {
+        Self { program: path.into(), ..self }
+    }
+
+    /// What follows the address of each new server. The default is `check inter 2s`.
+    ///
+    /// They must be options that `add server` takes. An endpoint without a port is checked only if
+    /// they have a `port`.
+    pub fn server_options(self, options: impl Into<String>) -> Self {
+        Self { options: options.into(), ..self }
+    }
+
+    /// Checks the settings. It writes nothing, and HAProxy need not be running.
+    pub fn build(self) -> Result<Haproxy, BuildError> {
+        let Self { master_socket, folder, configs, program, options } = self;
+        let options = ServerOptions::new(&options)
+            .map_err(|reason| BuildError::Options { options, reason })?;
+        let folder =
+            Folder::open(&folder).map_err(|cause| BuildError::Folder { path: folder, cause })?;
+        Ok(Haproxy::new(Settings { master_socket, folder, configs, program, options }))
+    }
+}
+
+/// A setting of a [`HaproxyBuilder`] cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum BuildError {
+    /// The folder is missing, is not a folder, or has a path that a configuration cannot name.
+    #[error("cannot keep HAProxy's groups in {}: {cause}; name a folder that HAProxy loads with -f", path.display())]
+    #[non_exhaustive]
+    Folder {
+        /// The folder, as it was given.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: io::Error,
+    },
+    /// The server options are unsafe in a command, or would defeat the adapter.
+    #[error("cannot use the server options {options:?}: {reason}")]
+    #[non_exhaustive]
+    Options {
+        /// The options, as they were given.
+        options: String,
+        /// What is wrong with them.
+        reason: String,
+    },
+}

@@ -1,0 +1,212 @@
+//! Creating and deleting groups, as many as are waiting, in one reload.
+
+use std::collections::BTreeSet;
+
+use keelwatch_tokio::endpoints::{Failure, FailureKind, Group, Zone};
+use tokio::sync::oneshot;
+
+use crate::fragment::{Fragment, render_state};
+use crate::options::has_check;
+use crate::session::Session;
+use crate::validation::Validator;
+
+/// A call of `create` or `delete` that waits for its turn.
+#[derive(Debug)]
+pub(crate) struct Request {
+    pub(crate) group: Group,
+    /// The zone to create, or none to delete the group.
+    pub(crate) zone: Option<Zone>,
+    pub(crate) reply: oneshot::Sender<Result<(), Failure>>,
+}
+
+/// A change of the folder that HAProxy must validate first.
+struct Plan {
+    before: Option<Fragment>,
+    after: Option<Fragment>,
+    state: String,
+    needs_reload: bool,
+}
+
+/// The requests that one plan serves: all create the same group, or all delete it.
+struct Job {
+    group: Group,
+    requests: Vec<Request>,
+}
+
+impl Job {
+    fn finish(self, result: &Result<(), Failure>) {
+        self.requests.into_iter().for_each(|request| _ = request.reply.send(result.clone()));
+    }
+
+    fn is_wanted(&self) -> bool {
+        self.requests.iter().any(|request| !request.reply.is_closed())
+    }
+}
+
+impl Session {
+    pub(crate) fn serve(&mut self, mut requests: Vec<Request>) {
+        while !requests.is_empty() {
+            requests.retain(|request| !request.reply.is_closed());
+            let mut planned = Vec::new();
+            for job in take_jobs(&mut requests) {
+                let zones: BTreeSet<_> =
+                    job.requests.iter().flat_map(|it| it.zone.clone()).collect();
+                let plan = match zones.is_empty() {
+                    true => self.plan_deletion(&job.group),
+                    false => self.plan_creation(&job.group, zones),
+                };
+                match plan {
+                    Ok(Some(plan)) => planned.push((job, plan)),
+                    result => job.finish(&result.map(drop)),
+                }
+            }
+            if let Err(failure) = self.carry_out(&mut planned) {
+                planned.into_iter().for_each(|(job, _)| job.finish(&Err(failure.clone())));
+            }
+        }
+    }
+
+    fn plan_creation(
+        &mut self,
+        group: &Group,
+        zones: BTreeSet<Zone>,
+    ) -> Result<Option<Plan>, Failure> {
+        let (before, backend) = self.find(group)?;
+        let mut after = before.clone().unwrap_or_else(|| Fragment::new(group));
+        after.zones.extend(zones);
+        let state = if let Some(backend) = &backend {
+            self.align(&mut after, backend)?;
+            if before.is_some() {
+                return self.save(&after, backend).map(|()| None);
+            }
+            render_state(group.name(), backend.held_down())
+        } else {
+            // Nothing has been checking them.
+            let checked = after.servers.iter().filter(|(_, it)| has_check(&it.options));
+            render_state(group.name(), checked.map(|(member, _)| member))
+        };
+        Ok(Some(Plan { before, after: Some(after), state, needs_reload: backend.is_none() }))
+    }
+
+    fn plan_deletion(&mut self, group: &Group) -> Result<Option<Plan>, Failure> {
+        let is_foreign = |failure: &Failure| failure.kind() == FailureKind::Conflict;
+        let before = match self.settings.folder.fragment(group) {
+            Err(failure) if is_foreign(&failure) => {
+                tracing::info!(%group, %failure, "leaving a foreign group in HAProxy");
+                return Ok(None);
+            }
+            result => result?,
+        };
+        let needs_reload = match self.worker.backend(group) {
+            Err(failure) if is_foreign(&failure) => false,
+            result => result?.is_some(),
+        };
+        if before.is_none() && !needs_reload {
+            return self.settings.folder.remove_state(group.name()).map(|()| None);
+        }
+        Ok(Some(Plan { before, after: None, state: String::new(), needs_reload }))
+    }
+
+    /// Finishes the jobs. An error is that of all those that are left in `planned`.
+    fn carry_out(&mut self, planned: &mut Vec<(Job, Plan)>) -> Result<(), Failure> {
+        self.sift(planned)?;
+        let needs_reload = |planned: &[(Job, Plan)]| planned.iter().any(|it| it.1.needs_reload);
+        if needs_reload(planned) {
+            self.save_all_states()?;
+        }
+        planned.retain(|(job, _)| job.is_wanted());
+        for (job, plan) in planned.iter() {
+            if plan.after.is_some() {
+                self.settings.folder.write_state(job.group.name(), &plan.state)?;
+            }
+            self.put(&job.group, plan.after.as_ref())?;
+        }
+        if needs_reload(planned) && !self.reload(planned.len())? {
+            planned.iter().try_for_each(|(job, plan)| self.roll_back(&job.group, plan))?;
+            let message = "HAProxy failed to reload and keeps its old worker; see its log";
+            return Err(Failure::new(FailureKind::Server, message));
+        }
+        for (job, plan) in planned.drain(..) {
+            let result = self.confirm(&job.group, &plan);
+            job.finish(&result);
+        }
+        Ok(())
+    }
+
+    /// Fails the jobs that would make the configuration invalid.
+    fn sift(&mut self, planned: &mut Vec<(Job, Plan)>) -> Result<(), Failure> {
+        let mut configs = self.settings.configs.clone();
+        if configs.is_empty() && !planned.is_empty() {
+            let folder = self.settings.folder.path().canonicalize().ok();
+            configs = self.worker.config_files()?;
+            configs.retain(|file| file.parent().and_then(|it| it.canonicalize().ok()) != folder);
+        }
+        let edits = planned.iter().map(|(job, plan)| (job.group.name(), plan.after.as_ref()));
+        let validator = Validator { settings: &self.settings, configs };
+        let objections = validator.objections(&Vec::from_iter(edits))?;
+        for ((job, plan), objection) in std::mem::take(planned).into_iter().zip(objections) {
+            match objection {
+                Some(failure) => job.finish(&Err(failure)),
+                None => planned.push((job, plan)),
+            }
+        }
+        Ok(())
+    }
+
+    fn reload(&mut self, groups: usize) -> Result<bool, Failure> {
+        let reloaded = self.worker.master.reload();
+        let result = if reloaded == Ok(true) { "success" } else { "failure" };
+        metrics::counter!("keelwatch_haproxy_reloads_total", "result" => result).increment(1);
+        tracing::info!(groups, result, "reloaded HAProxy");
+        let has_succeeded = reloaded?;
+        self.worker.pid = self.worker.master.processes()?.worker;
+        Ok(has_succeeded)
+    }
+
+    fn confirm(&mut self, group: &Group, plan: &Plan) -> Result<(), Failure> {
+        let (name, found) = (group.name(), self.worker.backend(group));
+        let fault = match (&plan.after, found) {
+            (_, Err(failure)) if failure.kind() != FailureKind::Conflict => return Err(failure),
+            (Some(_), Ok(Some(_))) => return Ok(()),
+            (Some(_), found) => {
+                self.roll_back(group, plan)?;
+                found?;
+                let folder = self.settings.folder.path().display();
+                format!("HAProxy reloaded without {name}; start it with `-f {folder}`")
+            }
+            // With no fragment before, it must be a copy in someone else's file.
+            (None, Ok(Some(_))) if plan.before.is_some() => format!("HAProxy still has {name}"),
+            (None, _) => return self.settings.folder.remove_state(name),
+        };
+        Err(Failure::new(FailureKind::Server, fault))
+    }
+
+    fn roll_back(&self, group: &Group, plan: &Plan) -> Result<(), Failure> {
+        self.put(group, plan.before.as_ref())?;
+        if plan.before.is_none() { self.settings.folder.remove_state(group.name()) } else { Ok(()) }
+    }
+
+    fn put(&self, group: &Group, fragment: Option<&Fragment>) -> Result<(), Failure> {
+        let folder = &self.settings.folder;
+        fragment
+            .map_or_else(|| folder.remove_fragment(group.name()), |it| folder.write_fragment(it))
+    }
+}
+
+/// Takes one job for each name. Requests that disagree with it are left for the next round.
+fn take_jobs(requests: &mut Vec<Request>) -> Vec<Job> {
+    let mut jobs: Vec<Job> = Vec::new();
+    for request in std::mem::take(requests) {
+        match jobs.iter_mut().find(|job| job.group.name() == request.group.name()) {
+            None => jobs.push(Job { group: request.group.clone(), requests: vec![request] }),
+            Some(job)
+                if job.group == request.group
+                    && job.requests[0].zone.is_some() == request.zone.is_some() =>
+            {
+                job.requests.push(request);
+            }
+            Some(_) => requests.push(request),
+        }
+    }
+    jobs
+}

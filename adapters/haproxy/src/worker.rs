@@ -1,0 +1,170 @@
+//! Asking one of HAProxy's workers what it has.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use keelwatch_tokio::endpoints::{Failure, FailureKind, Group, GroupName};
+
+use crate::fragment::{Owner, mark_variable};
+use crate::master::{Master, unexpected};
+use crate::member::Member;
+
+/// Bits of `srv_admin_state`: forced maintenance, and a forced drain.
+const IN_MAINTENANCE: u32 = 0x01;
+const IN_DRAIN: u32 = 0x08;
+/// Bits of `srv_check_state`.
+const CHECK_CONFIGURED: u32 = 0x02;
+const CHECK_ENABLED: u32 = 0x04;
+
+#[derive(Debug)]
+pub(crate) struct Worker {
+    pub(crate) master: Master,
+    pub(crate) pid: u32,
+}
+
+/// A running backend, without the servers that someone else added or gave another address.
+#[derive(Debug, Default)]
+pub(crate) struct Backend {
+    /// Unknown if it has no servers.
+    id: Option<u32>,
+    pub(crate) servers: BTreeMap<Member, Server>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Server {
+    /// Whether it is in maintenance or drained. `show stat` hides a drain while a server is down.
+    pub(crate) is_draining: bool,
+    pub(crate) is_down: bool,
+    pub(crate) has_check: bool,
+    pub(crate) is_check_enabled: bool,
+}
+
+/// A server's row of `show stat`.
+#[derive(Debug)]
+pub(crate) struct Statistics {
+    pub(crate) is_up: bool,
+    pub(crate) is_busy: bool,
+    /// Whether its latest check passed, if one has finished.
+    pub(crate) has_passed: Option<bool>,
+}
+
+impl Backend {
+    /// The members that must pass a check before they get traffic.
+    pub(crate) fn held_down(&self) -> impl Iterator<Item = &Member> {
+        self.servers.iter().filter(|(_, it)| it.has_check && it.is_down).map(|(member, _)| member)
+    }
+}
+
+impl Worker {
+    pub(crate) fn ask(&mut self, command: &str) -> Result<String, Failure> {
+        self.master.ask(&format!("@!{} {command}", self.pid))
+    }
+
+    /// The backend of `group`, or a conflict if it came from anywhere but the group's fragment.
+    pub(crate) fn backend(&mut self, group: &Group) -> Result<Option<Backend>, Failure> {
+        let name = group.name();
+        let Some(backend) = self.any_backend(name)? else { return Ok(None) };
+        let command = format!("get var {}", mark_variable(name));
+        let reply = self.ask(&command)?;
+        if reply.ends_with(&format!(" value=<{}>", Owner::of(group).mark())) {
+            Ok(Some(backend))
+        } else if reply.contains(" value=<") || reply.starts_with("Variable not found") {
+            let message = format!("HAProxy has another backend named {name}; choose another name");
+            Err(Failure::new(FailureKind::Conflict, message))
+        } else {
+            Err(unexpected(&command, &reply))
+        }
+    }
+
+    pub(crate) fn any_backend(&mut self, name: &GroupName) -> Result<Option<Backend>, Failure> {
+        let command = format!("show servers state {name}");
+        let reply = self.ask(&command)?;
+        if reply.starts_with("Can't find backend") {
+            return Ok(None);
+        }
+        parse_backend(&reply).map(Some).ok_or_else(|| unexpected(&command, &reply))
+    }
+
+    pub(crate) fn statistics(
+        &mut self,
+        name: &GroupName,
+        backend: &Backend,
+    ) -> Result<BTreeMap<Member, Statistics>, Failure> {
+        let Some(id) = backend.id else { return Ok(BTreeMap::new()) };
+        // A name could be a frontend's, and a bare number any proxy's name. No name has a plus.
+        let command = format!("show stat +{id} 4 -1");
+        let reply = self.ask(&command)?;
+        parse_statistics(name, &reply).ok_or_else(|| unexpected(&command, &reply))
+    }
+
+    /// The members that a stream points to. One that is retrying is not counted as a connection.
+    pub(crate) fn referenced(&mut self, name: &GroupName) -> Result<BTreeSet<Member>, Failure> {
+        let (mut members, mut has_streams) = (BTreeSet::new(), false);
+        let prefix = format!(" be={name} srv=");
+        self.master.ask_by_line(&format!("@!{} show sess", self.pid), |line| {
+            has_streams |= line.contains(" srv=");
+            let server = line.split_once(&prefix).and_then(|(_, rest)| rest.split(' ').next());
+            members.extend(server.and_then(Member::named));
+        })?;
+        // The command is a stream itself.
+        if has_streams { Ok(members) } else { Err(unexpected("show sess", "no streams")) }
+    }
+
+    pub(crate) fn config_files(&mut self) -> Result<Vec<PathBuf>, Failure> {
+        let command = "show env HAPROXY_CFGFILES";
+        let reply = self.ask(command)?;
+        let files = reply.strip_prefix("HAPROXY_CFGFILES=");
+        Ok(files.ok_or_else(|| unexpected(command, &reply))?.split(';').map(Into::into).collect())
+    }
+}
+
+fn parse_backend(reply: &str) -> Option<Backend> {
+    let mut lines = reply.lines();
+    lines.next().filter(|&version| version == "1")?;
+    let mut backend = Backend::default();
+    for line in lines.filter(|line| !line.starts_with('#')) {
+        let fields = Vec::from_iter(line.split(' '));
+        let number = |at: usize| fields.get(at)?.parse::<u32>().ok();
+        let (state, admin, check, port) = (number(5)?, number(6)?, number(13)?, number(18)?);
+        backend.id = Some(number(0)?);
+        let member = Member::named(fields[3]).filter(|member| {
+            let endpoint = member.endpoint();
+            fields[4].parse() == Ok(endpoint.address())
+                && port == u32::from(endpoint.port().unwrap_or(0))
+        });
+        let server = Server {
+            is_draining: admin & (IN_MAINTENANCE | IN_DRAIN) != 0,
+            is_down: state == 0,
+            has_check: check & CHECK_CONFIGURED != 0,
+            is_check_enabled: check & CHECK_ENABLED != 0,
+        };
+        backend.servers.extend(member.map(|member| (member, server)));
+    }
+    Some(backend)
+}
+
+/// The columns in use all come before the first that may hold a quoted comma.
+fn parse_statistics(name: &GroupName, reply: &str) -> Option<BTreeMap<Member, Statistics>> {
+    let mut lines = reply.lines();
+    let header = lines.next()?.strip_prefix("# pxname,svname,")?;
+    let column = |title| header.split(',').position(|it| it == title).map(|at| at + 2);
+    let (status, check) = (column("status")?, column("check_status")?);
+    let (queued, sessions) = (column("qcur")?, column("scur")?);
+    let mut rows = BTreeMap::new();
+    for line in lines {
+        let fields = Vec::from_iter(line.split(','));
+        let member = Member::named(fields.get(1)?).filter(|_| fields[0] == name.as_str());
+        let Some(member) = member else { continue };
+        let statistics = Statistics {
+            is_up: fields.get(status)?.starts_with("UP"),
+            is_busy: *fields.get(sessions)? != "0" || *fields.get(queued)? != "0",
+            // A star means that the next check is under way.
+            has_passed: match fields.get(check)?.trim_start_matches("* ") {
+                "" | "UNK" | "INI" => None,
+                result => Some(["L4OK", "L6OK", "L7OK", "PROCOK"].contains(&result)),
+            },
+        };
+        rows.insert(member, statistics);
+    }
+    Some(rows)
+}

@@ -1,0 +1,64 @@
+//! Stored fragments keep opening.
+
+use keelwatch_tokio::endpoints::{Endpoint, FailureKind, Group, GroupBackend, Health, Membership};
+
+use crate::rig::*;
+
+const FORMAT_1: &str = "\
+# keelwatch format 1
+# owner cluster=prod%2F1 namespace=shop service=web-80 port=80
+# zone a
+# zone b
+# zone empty
+global
+    set-var proc.keelwatch.web_80 str(1e87b1c9a313b037ccc9de2d0b21cb07)
+backend web-80
+    load-server-state-from-file local
+    server-state-file-name 'FOLDER/.keelwatch/web-80.state'
+    server a:node-1:8080:127.1.0.1 127.1.0.1:8080 check inter 1h disabled
+    server a:node-2:any:127.1.0.2 127.1.0.2 inter 1h no-check
+    server b:node-3:8080:::1 [::1]:8080 check inter 1h disabled
+";
+
+fn web() -> Group {
+    Group::new("prod/1", claim("web-80"))
+}
+
+#[tokio::test]
+async fn format_1_is_read_and_written_byte_for_byte() {
+    let rig = Rig::with("", "check inter 1h").await;
+    let text = FORMAT_1.replace("FOLDER", rig.haproxy.folder().to_str().unwrap());
+    rig.write("web-80.cfg", &text);
+    rig.haproxy.reload().await;
+
+    let endpoint = |address: &str, port, node| Endpoint::new(address.parse().unwrap(), port, node);
+    let in_a = vec![
+        (endpoint("127.1.0.1", Some(8080), "node-1"), Membership::Drained),
+        (endpoint("127.1.0.2", None, "node-2"), Membership::Attached(Health::Unchecked)),
+    ];
+    let in_b = vec![(endpoint("::1", Some(8080), "node-3"), Membership::Drained)];
+    let zones = [("a", in_a), ("b", in_b), ("empty", Vec::new())];
+    let expected = zones.map(|(zone, members)| (zone.parse().unwrap(), members));
+    assert_eq!(rig.backend.inspect(&web()).await.unwrap(), expected.into());
+
+    rig.backend.create(&web(), &"new".parse().unwrap()).await.unwrap();
+    assert_eq!(rig.files()["web-80.cfg"], text.replace("global\n", "# zone new\nglobal\n"));
+}
+
+#[tokio::test]
+async fn a_later_format_is_refused_and_left_alone() {
+    let rig = Rig::start().await;
+    rig.write("web-80.cfg", "# keelwatch format 2\nbackend web-80\n");
+    let files = rig.files();
+    let failures = [
+        rig.backend.inspect(&web()).await.unwrap_err(),
+        rig.backend.create(&web(), &zone()).await.unwrap_err(),
+        rig.backend.detach(&web(), &zone(), &[dead()]).await.unwrap_err(),
+    ];
+    for failure in failures {
+        assert_eq!(failure.kind(), FailureKind::Storage);
+        assert!(failure.message().ends_with("has format 2; upgrade keelwatch"), "{failure}");
+    }
+    assert!(rig.backend.delete(&web()).await.is_err());
+    assert_eq!(rig.files(), files);
+}

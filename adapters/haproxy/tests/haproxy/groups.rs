@@ -1,0 +1,139 @@
+//! Creating and deleting groups.
+
+use std::fs;
+use std::net::TcpListener;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use keelwatch_haproxy::Haproxy;
+use keelwatch_testbed as testbed;
+use keelwatch_tokio::endpoints::{FailureKind, Group, GroupBackend};
+use metrics_exporter_prometheus::PrometheusBuilder;
+
+use crate::rig::*;
+
+#[tokio::test]
+async fn concurrent_changes_share_reloads() {
+    let (rig, zone) = (Rig::start().await, zone());
+    let groups = Vec::from_iter((0..40).map(|n| group(&format!("group-{n}"))));
+    let created = join_all(groups.iter().map(|group| rig.backend.create(group, &zone))).await;
+    assert_eq!(created, vec![Ok(()); 40]);
+    assert_eq!(rig.haproxy.command("show backend").await.matches("group-").count(), 40);
+    assert_eq!(rig.haproxy.reloads().await, 1);
+
+    let (web, deletions) = (group("web"), groups.iter().map(|group| rig.backend.delete(group)));
+    let (deleted, created) = tokio::join!(join_all(deletions), rig.backend.create(&web, &zone));
+    assert_eq!((deleted, created), (vec![Ok(()); 40], Ok(())));
+    assert_eq!(Vec::from_iter(rig.files().into_keys()), ["web.cfg", "web.state"]);
+    assert_eq!(rig.haproxy.reloads().await, 2);
+}
+
+#[tokio::test]
+async fn of_two_owners_that_ask_at_once_one_gets_the_name() {
+    let (rig, zone) = (Rig::start().await, zone());
+    let owners = ["one", "two"].map(|cluster| Group::new(cluster, claim("web")));
+    let results = join_all(owners.iter().map(|group| rig.backend.create(group, &zone))).await;
+    let kinds = Vec::from_iter(results.into_iter().map(|it| it.map_err(|failure| failure.kind())));
+    assert_eq!(kinds, [Ok(()), Err(FailureKind::Conflict)]);
+}
+
+#[tokio::test]
+async fn a_bad_change_fails_alone_and_never_reaches_the_folder() {
+    let (rig, zone) = (Rig::start().await, zone());
+    let [needed, spare, taken, first, second] =
+        ["needed", "spare", "taken", "first", "second"].map(group);
+    rig.fill(&needed, &[dead()]).await;
+    rig.fill(&spare, &[dead()]).await;
+    // The worker has not loaded this yet, so only validation can find the clash.
+    rig.configure("    default_backend needed\nbackend taken\n");
+    // Without `config`, the worker is asked for its files.
+    let backend = Haproxy::builder(rig.haproxy.master_socket(), rig.haproxy.folder());
+    let backend = backend.program(testbed::Haproxy::program()).build().unwrap();
+
+    let results = tokio::join!(
+        backend.create(&first, &zone),
+        backend.create(&taken, &zone),
+        backend.delete(&spare),
+        backend.delete(&needed),
+        backend.create(&second, &zone),
+    );
+    assert_eq!((results.0, results.2, results.4), (Ok(()), Ok(()), Ok(())));
+    assert_eq!(results.1.unwrap_err().kind(), FailureKind::Conflict);
+    let refusal = results.3.unwrap_err().to_string();
+    assert!(
+        refusal.contains("use_backend %[str(needed)]") && refusal.contains("default_backend"),
+        "{refusal}"
+    );
+    let fragments = rig.files().into_keys().filter(|name| name.ends_with(".cfg"));
+    assert_eq!(Vec::from_iter(fragments), ["first.cfg", "needed.cfg", "second.cfg"]);
+    assert_eq!(rig.members(&needed).await.len(), 1);
+    assert_eq!(rig.haproxy.reloads().await, 3);
+    assert!(!rig.haproxy.log().contains("ALERT"), "{}", rig.haproxy.log());
+}
+
+#[tokio::test]
+async fn a_broken_configuration_stops_creation_but_not_a_deletion_that_mends_it() {
+    let (rig, web, new) = (Rig::start().await, group("web"), group("new"));
+    rig.fill(&web, &[dead()]).await;
+    rig.configure("backend web\n");
+    let failure = rig.backend.create(&new, &zone()).await.unwrap_err();
+    assert_eq!(failure.kind(), FailureKind::Server);
+    assert!(failure.message().contains("invalid as it is"), "{failure}");
+    rig.backend.delete(&web).await.unwrap();
+    rig.backend.create(&new, &zone()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_failed_reload_is_rolled_back_and_counted() {
+    let metrics = PrometheusBuilder::new().install_recorder().unwrap();
+    let (rig, web, new, zone) = (Rig::start().await, group("web"), group("new"), zone());
+    rig.fill(&web, &[dead()]).await;
+    let files = rig.files();
+    // Validation binds nothing.
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    rig.configure(&format!("    bind {}\n", taken.local_addr().unwrap()));
+
+    let (created, deleted) =
+        tokio::join!(rig.backend.create(&new, &zone), rig.backend.delete(&web));
+    assert!(created.unwrap_err().message().contains("failed to reload") && deleted.is_err());
+    assert_eq!(rig.files(), files);
+    assert_eq!(rig.members(&web).await.len(), 1);
+    rig.configure("");
+    rig.backend.create(&new, &zone).await.unwrap();
+    let metrics = metrics.render();
+    assert!(metrics.contains("keelwatch_haproxy_reloads_total{result=\"failure\"} 1"), "{metrics}");
+    assert!(metrics.contains("keelwatch_haproxy_reloads_total{result=\"success\"}"), "{metrics}");
+}
+
+#[tokio::test]
+async fn a_folder_that_haproxy_does_not_load_is_named() {
+    let (rig, folder) = (Rig::start().await, tempfile::tempdir().unwrap());
+    let backend = Haproxy::builder(rig.haproxy.master_socket(), folder.path());
+    let backend = backend.program(testbed::Haproxy::program()).build().unwrap();
+    let failure = backend.create(&group("web"), &zone()).await.unwrap_err();
+    assert!(failure.message().contains(&format!("-f {}", folder.path().display())), "{failure}");
+    assert!(!folder.path().join("web.cfg").exists());
+}
+
+#[tokio::test]
+async fn what_a_killed_process_left_behind_does_no_harm() {
+    let rig = Rig::start().await;
+    fs::create_dir_all(rig.haproxy.folder().join(".keelwatch/stage")).unwrap();
+    rig.write(".keelwatch/stage/half.cfg", "backe");
+    rig.write(".keelwatch/scratch", "# keelwatch form");
+    rig.haproxy.reload().await;
+    rig.fill(&group("web"), &[dead()]).await;
+    assert_eq!(Vec::from_iter(rig.files().into_keys()), ["web.cfg", "web.state"]);
+}
+
+#[tokio::test]
+async fn a_dropped_creation_does_not_outlive_a_later_deletion() {
+    let (rig, web, zone) = (Rig::start().await, group("web"), zone());
+    for millis in [0, 10, 25, 40, 60, 100, 150] {
+        _ = tokio::time::timeout(Duration::from_millis(millis), rig.backend.create(&web, &zone))
+            .await;
+        rig.backend.delete(&web).await.unwrap();
+        assert!(rig.backend.inspect(&web).await.unwrap().is_empty());
+        assert_eq!(rig.files(), [].into());
+    }
+}
