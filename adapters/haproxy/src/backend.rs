@@ -18,8 +18,8 @@ use crate::groups::Request;
 use crate::members::Batch;
 use crate::session::Session;
 
-/// A reader opens at most two of the master's ten connections. A writer takes every reader's turn.
-const READERS: u32 = 2;
+/// Each uses one of the ten connections of either socket. A writer takes every reader's turn.
+const READERS: u32 = 3;
 /// How long a creation or a deletion waits for others to share its reload.
 const GATHERING: Duration = Duration::from_millis(20);
 

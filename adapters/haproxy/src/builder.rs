@@ -11,6 +11,7 @@ use crate::options::ServerOptions;
 #[derive(Debug)]
 pub(crate) struct Settings {
     pub(crate) master_socket: PathBuf,
+    pub(crate) admin_socket: Option<PathBuf>,
     pub(crate) folder: Folder,
     pub(crate) configs: Vec<PathBuf>,
     pub(crate) program: PathBuf,
@@ -32,6 +33,7 @@ pub(crate) struct Settings {
 #[must_use]
 pub struct HaproxyBuilder {
     master_socket: PathBuf,
+    admin_socket: Option<PathBuf>,
     folder: PathBuf,
     configs: Vec<PathBuf>,
     program: PathBuf,
@@ -41,11 +43,16 @@ pub struct HaproxyBuilder {
 impl HaproxyBuilder {
     pub(crate) fn new(master_socket: PathBuf, folder: PathBuf) -> Self {
         let (program, options) = ("haproxy".into(), "check inter 2s".into());
-        Self { master_socket, folder, configs: Vec::new(), program, options }
+        Self { master_socket, admin_socket: None, folder, configs: Vec::new(), program, options }
+    }
+
+    /// The path of HAProxy's `stats socket … level admin`. By default, HAProxy is asked for it.
+    pub fn admin_socket(self, path: impl Into<PathBuf>) -> Self {
+        Self { admin_socket: Some(path.into()), ..self }
     }
 
     /// Adds one of HAProxy's other `-f` arguments, in their order. A change of groups is validated
-    /// together with them. By default, they are the files that the running worker was loaded from.
+    /// together with them. Without any, the folder is taken for the whole configuration.
     pub fn config(mut self, path: impl Into<PathBuf>) -> Self {
         self.configs.push(path.into());
         self
@@ -66,12 +73,19 @@ impl HaproxyBuilder {
 
     /// Checks the settings. It writes nothing, and HAProxy need not be running.
     pub fn build(self) -> Result<Haproxy, BuildError> {
-        let Self { master_socket, folder, configs, program, options } = self;
+        let Self { master_socket, admin_socket, folder, configs, program, options } = self;
         let options = ServerOptions::new(&options)
             .map_err(|reason| BuildError::Options { options, reason })?;
         let folder =
             Folder::open(&folder).map_err(|cause| BuildError::Folder { path: folder, cause })?;
-        Ok(Haproxy::new(Settings { master_socket, folder, configs, program, options }))
+        Ok(Haproxy::new(Settings {
+            master_socket,
+            admin_socket,
+            folder,
+            configs,
+            program,
+            options,
+        }))
     }
 }
 

@@ -66,11 +66,7 @@ impl Session {
         }
     }
 
-    fn plan_creation(
-        &mut self,
-        group: &Group,
-        zones: BTreeSet<Zone>,
-    ) -> Result<Option<Plan>, Failure> {
+    fn plan_creation(&self, group: &Group, zones: BTreeSet<Zone>) -> Result<Option<Plan>, Failure> {
         let (before, backend) = self.find(group)?;
         let mut after = before.clone().unwrap_or_else(|| Fragment::new(group));
         after.zones.extend(zones);
@@ -88,7 +84,7 @@ impl Session {
         Ok(Some(Plan { before, after: Some(after), state, needs_reload: backend.is_none() }))
     }
 
-    fn plan_deletion(&mut self, group: &Group) -> Result<Option<Plan>, Failure> {
+    fn plan_deletion(&self, group: &Group) -> Result<Option<Plan>, Failure> {
         let is_foreign = |failure: &Failure| failure.kind() == FailureKind::Conflict;
         let before = match self.settings.folder.fragment(group) {
             Err(failure) if is_foreign(&failure) => {
@@ -112,6 +108,8 @@ impl Session {
         self.sift(planned)?;
         let needs_reload = |planned: &[(Job, Plan)]| planned.iter().any(|it| it.1.needs_reload);
         if needs_reload(planned) {
+            // Validation may have outlasted the connection.
+            self.reconnect()?;
             self.save_all_states()?;
         }
         planned.retain(|(job, _)| job.is_wanted());
@@ -126,6 +124,9 @@ impl Session {
             let message = "HAProxy failed to reload and keeps its old worker; see its log";
             return Err(Failure::new(FailureKind::Server, message));
         }
+        if needs_reload(planned) {
+            self.reconnect()?;
+        }
         for (job, plan) in planned.drain(..) {
             let result = self.confirm(&job.group, &plan);
             job.finish(&result);
@@ -134,15 +135,9 @@ impl Session {
     }
 
     /// Fails the jobs that would make the configuration invalid.
-    fn sift(&mut self, planned: &mut Vec<(Job, Plan)>) -> Result<(), Failure> {
-        let mut configs = self.settings.configs.clone();
-        if configs.is_empty() && !planned.is_empty() {
-            let folder = self.settings.folder.path().canonicalize().ok();
-            configs = self.worker.config_files()?;
-            configs.retain(|file| file.parent().and_then(|it| it.canonicalize().ok()) != folder);
-        }
+    fn sift(&self, planned: &mut Vec<(Job, Plan)>) -> Result<(), Failure> {
         let edits = planned.iter().map(|(job, plan)| (job.group.name(), plan.after.as_ref()));
-        let validator = Validator { settings: &self.settings, configs };
+        let validator = Validator { settings: &self.settings };
         let objections = validator.objections(&Vec::from_iter(edits))?;
         for ((job, plan), objection) in std::mem::take(planned).into_iter().zip(objections) {
             match objection {
@@ -153,17 +148,15 @@ impl Session {
         Ok(())
     }
 
-    fn reload(&mut self, groups: usize) -> Result<bool, Failure> {
-        let reloaded = self.worker.master.reload();
+    fn reload(&self, groups: usize) -> Result<bool, Failure> {
+        let reloaded = self.master.reload();
         let result = if reloaded == Ok(true) { "success" } else { "failure" };
         metrics::counter!("keelwatch_haproxy_reloads_total", "result" => result).increment(1);
         tracing::info!(groups, result, "reloaded HAProxy");
-        let has_succeeded = reloaded?;
-        self.worker.pid = self.worker.master.processes()?.worker;
-        Ok(has_succeeded)
+        reloaded
     }
 
-    fn confirm(&mut self, group: &Group, plan: &Plan) -> Result<(), Failure> {
+    fn confirm(&self, group: &Group, plan: &Plan) -> Result<(), Failure> {
         let (name, found) = (group.name(), self.worker.backend(group));
         let fault = match (&plan.after, found) {
             (_, Err(failure)) if failure.kind() != FailureKind::Conflict => return Err(failure),

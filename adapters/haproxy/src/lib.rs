@@ -9,9 +9,13 @@
 //! haproxy -W -S /run/haproxy-master.sock -f /etc/haproxy/haproxy.cfg -f /etc/haproxy/groups
 //! ```
 //!
-//! A frontend names a group in an expression, which is valid whether or not the group exists:
+//! It also needs an admin socket. A frontend names a group in an expression, which is valid whether
+//! or not the group exists:
 //!
 //! ```text
+//! global
+//!     stats socket /run/haproxy-admin.sock level admin
+//!
 //! frontend public
 //!     bind :80
 //!     use_backend %[str(web)]
@@ -35,6 +39,7 @@
 
 #![cfg(unix)]
 
+mod admin;
 mod backend;
 mod builder;
 mod folder;
@@ -47,6 +52,7 @@ mod members;
 mod options;
 mod record;
 mod session;
+mod socket;
 mod validation;
 mod worker;
 

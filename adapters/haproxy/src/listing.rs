@@ -1,38 +1,32 @@
 //! How the members of a group stand in the running HAProxy.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
-use keelwatch_tokio::endpoints::{Failure, FailureKind, Group, Health, Listing, Membership};
+use keelwatch_tokio::endpoints::{Failure, Group, Health, Listing, Membership};
 
 use crate::fragment::Fragment;
-use crate::master::Master;
+use crate::master::SAFE_REPLY_BYTES;
 use crate::member::Member;
 use crate::session::Session;
 use crate::worker::{Backend, Server, Statistics, Worker};
 
-/// Short, since a worker that is exiting may never answer.
-const OLD_WORKER_PATIENCE: Duration = Duration::from_secs(1);
-
 impl Session {
     pub(crate) fn list(
-        &mut self,
+        &self,
         group: &Group,
         fragment: &Fragment,
         backend: &Backend,
     ) -> Result<Listing, Failure> {
-        let statistics = self.worker.statistics(group.name(), backend)?;
+        let statistics = self.worker.statistics(group.name(), backend, None)?;
         let is_idle = |member| statistics.get(member).is_some_and(|it| !it.is_busy);
         let draining = backend.servers.iter().filter(|(_, server)| server.is_draining);
         let mut drained: BTreeSet<_> = draining.map(|it| it.0).filter(|it| is_idle(*it)).collect();
-        if !drained.is_empty() && !self.old_workers.is_empty() {
-            match self.busy_in_old_workers(group) {
-                Ok(busy) => drained.retain(|member| !busy.contains(member)),
-                Err(failure) => {
-                    tracing::debug!(%group, %failure, "an old worker did not answer");
-                    drained.clear();
-                }
-            }
+        for &pid in self.master.old_workers() {
+            let worker = Worker::Old(self.master.clone(), pid);
+            drained = idle_in(&worker, group, backend, drained).unwrap_or_else(|failure| {
+                tracing::debug!(%group, %failure, pid, "an old worker did not answer");
+                BTreeSet::new()
+            });
         }
 
         let mut listing: Listing = BTreeMap::new();
@@ -50,23 +44,30 @@ impl Session {
         }
         Ok(listing)
     }
+}
 
-    /// On a connection of its own, which the master closes if one of them has just exited.
-    fn busy_in_old_workers(&self, group: &Group) -> Result<BTreeSet<Member>, Failure> {
-        let mut master = Master::connect(&self.settings.master_socket, OLD_WORKER_PATIENCE)?;
-        let mut busy = BTreeSet::new();
-        for pid in master.processes()?.old_workers {
-            let mut worker = Worker { master, pid };
-            let backend = match worker.backend(group) {
-                Err(failure) if failure.kind() == FailureKind::Conflict => None,
-                result => result?,
-            };
-            let statistics = worker.statistics(group.name(), &backend.unwrap_or_default())?;
-            busy.extend(statistics.into_iter().filter(|(_, it)| it.is_busy).map(|it| it.0));
-            master = worker.master;
-        }
-        Ok(busy)
+/// Those of `members` that are known to have no connection in an old `worker`.
+fn idle_in<'a>(
+    worker: &Worker,
+    group: &Group,
+    current: &Backend,
+    members: BTreeSet<&'a Member>,
+) -> Result<BTreeSet<&'a Member>, Failure> {
+    if members.is_empty() || !worker.has_loaded(group)? {
+        return Ok(members);
     }
+    let mut idle = BTreeSet::new();
+    if current.bytes <= SAFE_REPLY_BYTES {
+        let backend = worker.any_backend(group.name())?.unwrap_or_default();
+        for member in members {
+            let server = backend.servers.get(member);
+            let rows = server.map(|it| worker.statistics(group.name(), &backend, Some(it)));
+            if rows.transpose()?.unwrap_or_default().values().all(|it| !it.is_busy) {
+                idle.insert(member);
+            }
+        }
+    }
+    Ok(idle)
 }
 
 fn health(server: &Server, statistics: Option<&Statistics>) -> Health {
@@ -75,7 +76,10 @@ fn health(server: &Server, statistics: Option<&Statistics>) -> Health {
         _ if !server.has_check => Health::Unchecked,
         _ if !server.is_check_enabled => Health::Unknown,
         // A server can be up before its first check, and is down until it has passed enough.
-        Some(Statistics { is_up: true, has_passed: Some(true), .. }) => Health::Healthy,
+        // Both readings must agree, so that one called healthy is not noted as down for a reload.
+        Some(Statistics { is_up: true, has_passed: Some(true), .. }) if !server.is_down => {
+            Health::Healthy
+        }
         Some(Statistics { has_passed: Some(false), .. }) => Health::Unhealthy,
         _ => Health::Unknown,
     }

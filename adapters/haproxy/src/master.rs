@@ -1,130 +1,76 @@
-//! A connection to HAProxy's master, which passes commands on to its workers.
+//! Commands to HAProxy's master, which passes them on to its workers.
 //!
-//! A reload closes the connection. So a command that is answered reached the worker that was
-//! current when the connection was made, while it still was.
+//! Each command has a connection of its own, and `show proc` follows it. That marks the end of the
+//! reply and, since a reload closes all connections, tells which worker was current when it ran.
 
-use std::io::{self, ErrorKind, Read, Write};
-use std::net::Shutdown;
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use keelwatch_tokio::endpoints::{Failure, FailureKind};
-use socket2::{Domain, SockAddr, Socket, Type};
 
-/// How long one command may take.
-pub(crate) const COMMAND_PATIENCE: Duration = Duration::from_secs(10);
+use crate::socket::{Socket, collect, cut_off};
+
+/// Ask for no more than this. If a reply fills the socket's buffer, of some 200 KB, the master now
+/// and then fails to end it, and loses one of its ten slots until the next reload.
+pub(crate) const SAFE_REPLY_BYTES: usize = 100_000;
 const RELOAD_PATIENCE: Duration = Duration::from_secs(60);
-/// A command of over 15,360 bytes hangs, and keeps one of the ten connections for good.
-const MAX_COMMAND_BYTES: usize = 4096;
-const MAX_LINE_BYTES: usize = 16 << 20;
-const MAX_REPLY_BYTES: usize = 64 << 20;
-const PROMPTS: [&[u8]; 2] = [b"master> ", b"master[ReloadFailed]> "];
 
-#[derive(Debug)]
+/// A master, for as long as it has the same current worker.
+#[derive(Clone, Debug)]
 pub(crate) struct Master {
     path: PathBuf,
-    stream: UnixStream,
-    patience: Duration,
+    processes: Processes,
 }
 
 /// What `show proc` says.
-#[derive(Debug)]
-pub(crate) struct Processes {
+#[derive(Clone, Debug)]
+struct Processes {
     master: u32,
     reloads: u64,
     has_failed: bool,
-    pub(crate) worker: u32,
-    pub(crate) old_workers: Vec<u32>,
+    worker: u32,
+    old_workers: Vec<u32>,
 }
 
 impl Master {
-    pub(crate) fn connect(path: &Path, patience: Duration) -> Result<Self, Failure> {
-        let connect = || {
-            let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
-            // This also bounds the wait for room in the listener's backlog.
-            socket.set_write_timeout(Some(patience))?;
-            socket.connect(&SockAddr::unix(path)?)?;
-            Ok(UnixStream::from(OwnedFd::from(socket)))
-        };
-        let stream = connect().map_err(|error| unreachable(path, &error))?;
-        let mut master = Self { path: path.into(), stream, patience };
-        master.ask("prompt")?;
-        Ok(master)
+    pub(crate) fn find(path: &Path) -> Result<Self, Failure> {
+        Ok(Self { path: path.into(), processes: exchange(path, &[], |_| {})? })
     }
 
-    /// The reply to `command`, without blank lines at its ends.
-    pub(crate) fn ask(&mut self, command: &str) -> Result<String, Failure> {
-        let mut reply = String::new();
-        self.ask_by_line(command, |line| {
-            if reply.len() <= MAX_REPLY_BYTES {
-                reply.extend([line, "\n"]);
-            }
-        })?;
-        if reply.len() > MAX_REPLY_BYTES {
-            return Err(too_long("a reply", MAX_REPLY_BYTES));
-        }
-        Ok(reply.trim().into())
+    pub(crate) fn worker(&self) -> u32 {
+        self.processes.worker
     }
 
-    /// Commands go one at a time, so a process that is killed leaves none queued.
+    pub(crate) fn old_workers(&self) -> &[u32] {
+        &self.processes.old_workers
+    }
+
+    /// Asks the worker `pid`. This fails if HAProxy has been reloaded.
     pub(crate) fn ask_by_line(
-        &mut self,
+        &self,
+        pid: u32,
         command: &str,
         on_line: impl FnMut(&str),
     ) -> Result<(), Failure> {
-        self.send(command)?;
-        // What is left of a reply must never pass for the next one.
-        self.read_reply(on_line).inspect_err(|_| _ = self.stream.shutdown(Shutdown::Both))
+        self.compare(&exchange(&self.path, &[&format!("@!{pid} {command}")], on_line)?)
     }
 
-    fn read_reply(&mut self, mut on_line: impl FnMut(&str)) -> Result<(), Failure> {
-        let deadline = Instant::now() + self.patience;
-        let (mut partial, mut chunk) = (Vec::new(), [0; 16 << 10]);
-        while !PROMPTS.contains(&partial.as_slice()) {
-            let length = self.receive(&mut chunk, deadline);
-            let length = length.map_err(|error| unreachable(&self.path, &error))?;
-            for piece in chunk[..length].split_inclusive(|&byte| byte == b'\n') {
-                partial.extend(piece);
-                if partial.pop_if(|byte| *byte == b'\n').is_some() {
-                    if partial == b"Permission denied" {
-                        let message = "HAProxy's master socket must have the level `admin`";
-                        return Err(Failure::new(FailureKind::Forbidden, message));
-                    }
-                    on_line(&String::from_utf8_lossy(&partial));
-                    partial.clear();
-                }
-            }
-            if partial == b"> " {
-                let path = self.path.display();
-                let message = format!("{path} is a stats socket; name the one of HAProxy's -S");
-                return Err(Failure::new(FailureKind::Malformed, message));
-            }
-            if partial.len() > MAX_LINE_BYTES {
-                return Err(too_long("a line", MAX_LINE_BYTES));
-            }
-        }
-        Ok(())
-    }
-
-    pub(crate) fn processes(&mut self) -> Result<Processes, Failure> {
-        let reply = self.ask("show proc")?;
-        Processes::parse(&reply).ok_or_else(|| unexpected("show proc", &reply))
+    /// Fails if someone else has reloaded HAProxy, which may have read the folder too early.
+    pub(crate) fn ensure_same_worker(&self) -> Result<(), Failure> {
+        self.compare(&Self::find(&self.path)?.processes)
     }
 
     /// Reloads HAProxy, and says whether a new worker took over. After an error, that is unknown.
-    pub(crate) fn reload(&mut self) -> Result<bool, Failure> {
-        let before = self.processes()?;
-        self.send("reload")?;
+    pub(crate) fn reload(&self) -> Result<bool, Failure> {
+        let before = Self::find(&self.path)?.processes;
+        let socket = Socket::connect(&self.path)?;
+        socket.send(&["reload"])?;
         let deadline = Instant::now() + RELOAD_PATIENCE;
         while Instant::now() < deadline {
             // The master says nothing, and refuses connections until it has finished.
             std::thread::sleep(Duration::from_millis(20));
-            let Ok(mut master) = Self::connect(&self.path, self.patience) else { continue };
-            let Ok(after) = master.processes() else { continue };
+            let Ok(Self { processes: after, .. }) = Self::find(&self.path) else { continue };
             if (after.master, after.reloads) != (before.master, before.reloads) {
-                *self = master;
                 return Ok(!after.has_failed && after.worker != before.worker);
             }
         }
@@ -132,24 +78,32 @@ impl Master {
         Err(Failure::new(FailureKind::Timeout, message))
     }
 
-    fn send(&mut self, command: &str) -> Result<(), Failure> {
-        let is_special = |c: char| c.is_control() || ";<\\".contains(c);
-        if command.len() > MAX_COMMAND_BYTES || command.contains(is_special) {
-            return Err(Failure::new(FailureKind::Internal, format!("unsafe command: {command}")));
-        }
-        let sent = self.stream.write_all(format!("{command}\n").as_bytes());
-        sent.map_err(|error| unreachable(&self.path, &error))
+    fn compare(&self, now: &Processes) -> Result<(), Failure> {
+        let reloaded = || Failure::new(FailureKind::Connection, "HAProxy reloaded during the call");
+        (now.worker == self.processes.worker).then_some(()).ok_or_else(reloaded)
     }
+}
 
-    fn receive(&mut self, chunk: &mut [u8], deadline: Instant) -> io::Result<usize> {
-        let left = deadline.checked_duration_since(Instant::now()).filter(|it| !it.is_zero());
-        self.stream.set_read_timeout(Some(left.ok_or(ErrorKind::TimedOut)?))?;
-        match self.stream.read(chunk) {
-            Ok(0) => Err(io::Error::other("the connection closed, as it does at a reload")),
-            Err(error) if error.kind() == ErrorKind::Interrupted => Ok(0),
-            result => result,
-        }
+fn exchange(
+    path: &Path,
+    commands: &[&str],
+    mut on_line: impl FnMut(&str),
+) -> Result<Processes, Failure> {
+    let socket = Socket::connect(path)?;
+    socket.send(&[commands, &["show proc"]].concat())?;
+    let (mut is_at_end, mut is_unknown) = (false, false);
+    let end = collect(|end| {
+        socket.read_to_end(|line| {
+            is_at_end |= line.starts_with("#<PID>");
+            is_unknown |= commands.is_empty() && line.starts_with("Unknown command");
+            if is_at_end { end(line) } else { on_line(line) }
+        })
+    })?;
+    if is_unknown {
+        let message = format!("{} is a stats socket; name the one of HAProxy's -S", path.display());
+        return Err(Failure::new(FailureKind::Malformed, message));
     }
+    Processes::parse(&end).ok_or_else(|| cut_off(path))
 }
 
 impl Processes {
@@ -169,28 +123,4 @@ impl Processes {
         let (master, reloads, has_failed) = master?;
         Some(Self { master, reloads, has_failed, worker: worker?, old_workers })
     }
-}
-
-pub(crate) fn unexpected(command: &str, reply: &str) -> Failure {
-    Failure::new(FailureKind::Malformed, format!("HAProxy answered `{command}` with: {reply}"))
-}
-
-fn too_long(what: &str, limit: usize) -> Failure {
-    Failure::new(FailureKind::OverLimit, format!("HAProxy sent {what} of over {limit} bytes"))
-}
-
-fn unreachable(path: &Path, error: &io::Error) -> Failure {
-    let (kind, cause) = match error.kind() {
-        ErrorKind::WouldBlock | ErrorKind::TimedOut => {
-            (FailureKind::Timeout, "no answer; see whether other clients hold all ten slots".into())
-        }
-        ErrorKind::PermissionDenied => {
-            (FailureKind::Forbidden, format!("{error}; set uid, gid or mode in HAProxy's -S"))
-        }
-        ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
-            (FailureKind::Connection, format!("{error}; see that HAProxy runs, with -W and -S"))
-        }
-        _ => (FailureKind::Connection, error.to_string()),
-    };
-    Failure::new(kind, format!("HAProxy's master socket {}: {cause}", path.display()))
 }

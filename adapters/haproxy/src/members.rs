@@ -45,7 +45,7 @@ impl Batch {
 }
 
 impl Session {
-    pub(crate) fn attach(&mut self, batch: &Batch) -> Result<Vec<Outcome>, Failure> {
+    pub(crate) fn attach(&self, batch: &Batch) -> Result<Vec<Outcome>, Failure> {
         let Batch { group, zone, .. } = batch;
         let absent = || {
             let message = format!("HAProxy has no group {} in zone {zone}", group.name());
@@ -69,7 +69,7 @@ impl Session {
         fragment.servers.retain(|member, _| backend.servers.contains_key(member));
         self.save(&fragment, &backend)?;
 
-        let statistics = self.worker.statistics(group.name(), &backend)?;
+        let statistics = self.worker.statistics(group.name(), &backend, None)?;
         for member in batch.members() {
             if setbacks.contains_key(member) {
                 continue;
@@ -88,11 +88,11 @@ impl Session {
                 }
             }
         }
-        self.ensure_same_worker()?;
+        self.master.ensure_same_worker()?;
         Ok(batch.outcomes(&setbacks, Outcome::Failed))
     }
 
-    pub(crate) fn drain(&mut self, batch: &Batch) -> Result<Vec<Outcome>, Failure> {
+    pub(crate) fn drain(&self, batch: &Batch) -> Result<Vec<Outcome>, Failure> {
         let (fragment, backend) = self.find(&batch.group)?;
         if let Some(mut fragment) = fragment {
             for member in batch.members() {
@@ -111,11 +111,11 @@ impl Session {
                 }
             }
         }
-        self.ensure_same_worker()?;
+        self.master.ensure_same_worker()?;
         Ok(batch.outcomes(&setbacks, |_| Outcome::Done))
     }
 
-    pub(crate) fn detach(&mut self, batch: &Batch) -> Result<Vec<Outcome>, Failure> {
+    pub(crate) fn detach(&self, batch: &Batch) -> Result<Vec<Outcome>, Failure> {
         let name = batch.group.name();
         let (fragment, backend) = self.find(&batch.group)?;
         let (servers, mut setbacks) = (backend.unwrap_or_default().servers, Setbacks::new());
@@ -134,13 +134,13 @@ impl Session {
             self.settings.folder.write_fragment(&fragment)?;
         }
         setbacks.extend(self.delete_servers(name, leaving)?);
-        self.ensure_same_worker()?;
+        self.master.ensure_same_worker()?;
         Ok(batch.outcomes(&setbacks, |_| Outcome::Done))
     }
 
     /// Deleting a server that a stream still points to can crash HAProxy, and it does not refuse.
     fn delete_servers(
-        &mut self,
+        &self,
         name: &GroupName,
         mut leaving: BTreeSet<&Member>,
     ) -> Result<Setbacks, Failure> {

@@ -19,18 +19,14 @@ impl Session {
             && self.settings.folder.has_state(&fragment.name, &state)
     }
 
-    pub(crate) fn record(&mut self, group: &Group) -> Result<(), Failure> {
+    pub(crate) fn record(&self, group: &Group) -> Result<(), Failure> {
         let (Some(mut fragment), Some(backend)) = self.find(group)? else { return Ok(()) };
         self.align(&mut fragment, &backend)?;
         self.save(&fragment, &backend)
     }
 
     /// Makes `fragment` declare the servers of `backend`, but for those that are on their way out.
-    pub(crate) fn align(
-        &mut self,
-        fragment: &mut Fragment,
-        backend: &Backend,
-    ) -> Result<(), Failure> {
+    pub(crate) fn align(&self, fragment: &mut Fragment, backend: &Backend) -> Result<(), Failure> {
         fragment.servers.retain(|member, _| backend.servers.contains_key(member));
         for (member, server) in &backend.servers {
             if let Some(declaration) = fragment.servers.get_mut(member) {
@@ -47,7 +43,7 @@ impl Session {
     ///
     /// The worker reads the options even if it has the server, so a fragment never gets bad ones.
     pub(crate) fn declare(
-        &mut self,
+        &self,
         fragment: &mut Fragment,
         member: &Member,
     ) -> Result<Result<(), Failure>, Failure> {
@@ -70,7 +66,7 @@ impl Session {
     }
 
     /// Notes which servers are down in every group, just before a reload.
-    pub(crate) fn save_all_states(&mut self) -> Result<(), Failure> {
+    pub(crate) fn save_all_states(&self) -> Result<(), Failure> {
         let folder = &self.settings.folder;
         for file in folder.file_names()? {
             let name = file.to_str().and_then(|it| it.strip_suffix(".cfg")?.parse().ok());

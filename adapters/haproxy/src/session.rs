@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use keelwatch_tokio::endpoints::{Failure, FailureKind, Group};
 
+use crate::admin::Admin;
 use crate::builder::Settings;
 use crate::folder::Access;
 use crate::fragment::Fragment;
-use crate::master::{COMMAND_PATIENCE, Master};
+use crate::master::Master;
+use crate::socket::collect;
 use crate::worker::{Backend, Worker};
 
 /// Says whether the call's future still exists.
@@ -16,8 +18,8 @@ pub(crate) type IsWanted = Box<dyn Fn() -> bool + Send>;
 
 pub(crate) struct Session {
     pub(crate) settings: Arc<Settings>,
+    pub(crate) master: Master,
     pub(crate) worker: Worker,
-    pub(crate) old_workers: Vec<u32>,
     is_wanted: IsWanted,
     _lock: File,
 }
@@ -29,15 +31,19 @@ impl Session {
         is_wanted: IsWanted,
     ) -> Result<Self, Failure> {
         let _lock = settings.folder.lock(access)?;
-        let mut master = Master::connect(&settings.master_socket, COMMAND_PATIENCE)?;
-        let processes = master.processes()?;
-        let worker = Worker { master, pid: processes.worker };
-        Ok(Self { settings, worker, old_workers: processes.old_workers, is_wanted, _lock })
+        let (master, worker) = connect(&settings)?;
+        Ok(Self { settings, master, worker, is_wanted, _lock })
+    }
+
+    /// Moves on to whichever worker is current now.
+    pub(crate) fn reconnect(&mut self) -> Result<(), Failure> {
+        (self.master, self.worker) = connect(&self.settings)?;
+        Ok(())
     }
 
     /// What the folder and the worker have of `group`, or a conflict if either is foreign.
     pub(crate) fn find(
-        &mut self,
+        &self,
         group: &Group,
     ) -> Result<(Option<Fragment>, Option<Backend>), Failure> {
         Ok((self.settings.folder.fragment(group)?, self.worker.backend(group)?))
@@ -52,24 +58,23 @@ impl Session {
     /// Sends a command that changes the worker. The inner error is its refusal: any reply but an
     /// empty one or one that starts with one of `successes`.
     pub(crate) fn change(
-        &mut self,
+        &self,
         command: &str,
         successes: &[&str],
     ) -> Result<Result<(), Failure>, Failure> {
         self.ensure_wanted()?;
-        let reply = self.worker.ask(command)?;
+        // Through the master, which notices a reload at once.
+        let reply = collect(|lines| self.master.ask_by_line(self.master.worker(), command, lines))?;
         tracing::trace!(command, reply, "changed HAProxy");
         if reply.is_empty() || successes.iter().any(|success| reply.starts_with(success)) {
             return Ok(Ok(()));
         }
         Ok(Err(Failure::new(FailureKind::Server, format!("HAProxy refused `{command}`: {reply}"))))
     }
+}
 
-    /// Fails if someone else has reloaded HAProxy, which may have read the folder too early.
-    pub(crate) fn ensure_same_worker(&mut self) -> Result<(), Failure> {
-        let reloaded = || Failure::new(FailureKind::Connection, "HAProxy reloaded during the call");
-        (self.worker.master.processes()?.worker == self.worker.pid)
-            .then_some(())
-            .ok_or_else(reloaded)
-    }
+fn connect(settings: &Settings) -> Result<(Master, Worker), Failure> {
+    let master = Master::find(&settings.master_socket)?;
+    let admin = Admin::connect(&master, settings.admin_socket.as_deref())?;
+    Ok((master, Worker::Current(admin)))
 }

@@ -1,5 +1,6 @@
 //! Trying changes of the folder on a copy of it, with `haproxy -c`.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
@@ -14,13 +15,15 @@ use crate::folder::{cannot, file_name, read};
 use crate::fragment::Fragment;
 
 const PATIENCE: Duration = Duration::from_secs(60);
+/// HAProxy lists its files in one environment variable. Past Linux's 128 KiB, `haproxy -c` passes
+/// but a reload ends the master and its workers. The rest is room for the files that are not counted.
+const MAX_PATH_BYTES: usize = 120_000;
 
 /// A group's new fragment, or none if it is to go.
 pub(crate) type Edit<'a> = (&'a GroupName, Option<&'a Fragment>);
 
 pub(crate) struct Validator<'a> {
     pub(crate) settings: &'a Settings,
-    pub(crate) configs: Vec<PathBuf>,
 }
 
 impl Validator<'_> {
@@ -52,18 +55,38 @@ impl Validator<'_> {
 
     /// What HAProxy finds wrong with the folder after `edits`.
     fn complaint(&self, edits: &[Edit<'_>]) -> Result<Option<String>, Failure> {
-        let stage = self.settings.folder.private("stage")?;
+        let folder = &self.settings.folder;
+        let mut names = BTreeSet::from_iter(folder.file_names()?);
+        for (name, fragment) in edits {
+            let name = OsString::from(file_name(name));
+            _ = if fragment.is_some() { names.insert(name) } else { names.remove(&name) };
+        }
+        let bytes: usize =
+            names.iter().map(|it| folder.path().join(it).as_os_str().len() + 1).sum();
+        if bytes > MAX_PATH_BYTES && edits.iter().any(|(_, fragment)| fragment.is_some()) {
+            let limit =
+                format!("the paths of the folder's files may have {MAX_PATH_BYTES} bytes in all");
+            return Ok(Some(format!(
+                "{limit}; use a shorter folder, shorter names or fewer groups"
+            )));
+        }
+
+        let stage = folder.private("stage")?;
         // A process that was killed may have left one.
         _ = fs::remove_dir_all(&stage);
-        let complaint = self.fill(&stage, edits).and_then(|()| self.check(&stage));
+        let complaint = self.fill(&stage, names, edits).and_then(|()| self.check(&stage));
         _ = fs::remove_dir_all(&stage);
         complaint
     }
 
-    fn fill(&self, stage: &Path, edits: &[Edit<'_>]) -> Result<(), Failure> {
+    fn fill(
+        &self,
+        stage: &Path,
+        mut kept: BTreeSet<OsString>,
+        edits: &[Edit<'_>],
+    ) -> Result<(), Failure> {
         let folder = &self.settings.folder;
-        let edited = Vec::from_iter(edits.iter().map(|(name, _)| OsString::from(file_name(name))));
-        let kept = folder.file_names()?.into_iter().filter(|name| !edited.contains(name));
+        edits.iter().for_each(|(name, _)| _ = kept.remove(&OsString::from(file_name(name))));
         let fill = || {
             fs::create_dir(stage)?;
             for name in kept {
@@ -88,7 +111,7 @@ impl Validator<'_> {
         let mut command = Command::new(program);
         command.args(["-c", "-W"]).stdin(Stdio::null()).stdout(Stdio::null());
         command.stderr(File::create(&log).map_err(cannot("create", &log))?);
-        for path in self.configs.iter().map(PathBuf::as_path).chain([stage]) {
+        for path in self.settings.configs.iter().map(PathBuf::as_path).chain([stage]) {
             command.arg("-f").arg(path);
         }
 

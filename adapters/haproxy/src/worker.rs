@@ -1,13 +1,14 @@
 //! Asking one of HAProxy's workers what it has.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use keelwatch_tokio::endpoints::{Failure, FailureKind, Group, GroupName};
 
+use crate::admin::Admin;
 use crate::fragment::{Owner, mark_variable};
-use crate::master::{Master, unexpected};
+use crate::master::Master;
 use crate::member::Member;
+use crate::socket::{collect, unexpected};
 
 /// Bits of `srv_admin_state`: forced maintenance, and a forced drain.
 const IN_MAINTENANCE: u32 = 0x01;
@@ -17,9 +18,10 @@ const CHECK_CONFIGURED: u32 = 0x02;
 const CHECK_ENABLED: u32 = 0x04;
 
 #[derive(Debug)]
-pub(crate) struct Worker {
-    pub(crate) master: Master,
-    pub(crate) pid: u32,
+pub(crate) enum Worker {
+    Current(Admin),
+    /// One that is finishing its connections. Only the master can still reach it.
+    Old(Master, u32),
 }
 
 /// A running backend, without the servers that someone else added or gave another address.
@@ -27,11 +29,14 @@ pub(crate) struct Worker {
 pub(crate) struct Backend {
     /// Unknown if it has no servers.
     id: Option<u32>,
+    /// The length of the reply that described it.
+    pub(crate) bytes: usize,
     pub(crate) servers: BTreeMap<Member, Server>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Server {
+    id: u32,
     /// Whether it is in maintenance or drained. `show stat` hides a drain while a server is down.
     pub(crate) is_draining: bool,
     pub(crate) is_down: bool,
@@ -56,27 +61,39 @@ impl Backend {
 }
 
 impl Worker {
-    pub(crate) fn ask(&mut self, command: &str) -> Result<String, Failure> {
-        self.master.ask(&format!("@!{} {command}", self.pid))
+    fn ask(&self, command: &str) -> Result<String, Failure> {
+        collect(|lines| self.ask_by_line(command, lines))
     }
 
-    /// The backend of `group`, or a conflict if it came from anywhere but the group's fragment.
-    pub(crate) fn backend(&mut self, group: &Group) -> Result<Option<Backend>, Failure> {
-        let name = group.name();
-        let Some(backend) = self.any_backend(name)? else { return Ok(None) };
-        let command = format!("get var {}", mark_variable(name));
-        let reply = self.ask(&command)?;
-        if reply.ends_with(&format!(" value=<{}>", Owner::of(group).mark())) {
-            Ok(Some(backend))
-        } else if reply.contains(" value=<") || reply.starts_with("Variable not found") {
-            let message = format!("HAProxy has another backend named {name}; choose another name");
-            Err(Failure::new(FailureKind::Conflict, message))
-        } else {
-            Err(unexpected(&command, &reply))
+    fn ask_by_line(&self, command: &str, on_line: impl FnMut(&str)) -> Result<(), Failure> {
+        match self {
+            Self::Current(admin) => admin.ask_by_line(command, on_line),
+            Self::Old(master, pid) => master.ask_by_line(*pid, command, on_line),
         }
     }
 
-    pub(crate) fn any_backend(&mut self, name: &GroupName) -> Result<Option<Backend>, Failure> {
+    /// Whether it loaded the fragment of `group`.
+    pub(crate) fn has_loaded(&self, group: &Group) -> Result<bool, Failure> {
+        let command = format!("get var {}", mark_variable(group.name()));
+        match self.ask(&command)? {
+            it if it.starts_with("Variable not found") => Ok(false),
+            it if !it.contains(" value=<") => Err(unexpected(&command, &it)),
+            it => Ok(it.ends_with(&format!(" value=<{}>", Owner::of(group).mark()))),
+        }
+    }
+
+    /// The backend of `group`, or a conflict if it came from anywhere but the group's fragment.
+    pub(crate) fn backend(&self, group: &Group) -> Result<Option<Backend>, Failure> {
+        let name = group.name();
+        let Some(backend) = self.any_backend(name)? else { return Ok(None) };
+        if !self.has_loaded(group)? {
+            let message = format!("HAProxy has another backend named {name}; choose another name");
+            return Err(Failure::new(FailureKind::Conflict, message));
+        }
+        Ok(Some(backend))
+    }
+
+    pub(crate) fn any_backend(&self, name: &GroupName) -> Result<Option<Backend>, Failure> {
         let command = format!("show servers state {name}");
         let reply = self.ask(&command)?;
         if reply.starts_with("Can't find backend") {
@@ -85,23 +102,25 @@ impl Worker {
         parse_backend(&reply).map(Some).ok_or_else(|| unexpected(&command, &reply))
     }
 
+    /// Of one server of `backend`, or of all.
     pub(crate) fn statistics(
-        &mut self,
+        &self,
         name: &GroupName,
         backend: &Backend,
+        only: Option<&Server>,
     ) -> Result<BTreeMap<Member, Statistics>, Failure> {
         let Some(id) = backend.id else { return Ok(BTreeMap::new()) };
         // A name could be a frontend's, and a bare number any proxy's name. No name has a plus.
-        let command = format!("show stat +{id} 4 -1");
+        let command = format!("show stat +{id} 4 {}", only.map_or(-1, |it| i64::from(it.id)));
         let reply = self.ask(&command)?;
         parse_statistics(name, &reply).ok_or_else(|| unexpected(&command, &reply))
     }
 
     /// The members that a stream points to. One that is retrying is not counted as a connection.
-    pub(crate) fn referenced(&mut self, name: &GroupName) -> Result<BTreeSet<Member>, Failure> {
+    pub(crate) fn referenced(&self, name: &GroupName) -> Result<BTreeSet<Member>, Failure> {
         let (mut members, mut has_streams) = (BTreeSet::new(), false);
         let prefix = format!(" be={name} srv=");
-        self.master.ask_by_line(&format!("@!{} show sess", self.pid), |line| {
+        self.ask_by_line("show sess", |line| {
             has_streams |= line.contains(" srv=");
             let server = line.split_once(&prefix).and_then(|(_, rest)| rest.split(' ').next());
             members.extend(server.and_then(Member::named));
@@ -109,19 +128,12 @@ impl Worker {
         // The command is a stream itself.
         if has_streams { Ok(members) } else { Err(unexpected("show sess", "no streams")) }
     }
-
-    pub(crate) fn config_files(&mut self) -> Result<Vec<PathBuf>, Failure> {
-        let command = "show env HAPROXY_CFGFILES";
-        let reply = self.ask(command)?;
-        let files = reply.strip_prefix("HAPROXY_CFGFILES=");
-        Ok(files.ok_or_else(|| unexpected(command, &reply))?.split(';').map(Into::into).collect())
-    }
 }
 
 fn parse_backend(reply: &str) -> Option<Backend> {
     let mut lines = reply.lines();
     lines.next().filter(|&version| version == "1")?;
-    let mut backend = Backend::default();
+    let mut backend = Backend { bytes: reply.len(), ..Backend::default() };
     for line in lines.filter(|line| !line.starts_with('#')) {
         let fields = Vec::from_iter(line.split(' '));
         let number = |at: usize| fields.get(at)?.parse::<u32>().ok();
@@ -133,6 +145,7 @@ fn parse_backend(reply: &str) -> Option<Backend> {
                 && port == u32::from(endpoint.port().unwrap_or(0))
         });
         let server = Server {
+            id: number(2)?,
             is_draining: admin & (IN_MAINTENANCE | IN_DRAIN) != 0,
             is_down: state == 0,
             has_check: check & CHECK_CONFIGURED != 0,

@@ -158,7 +158,8 @@ impl Haproxy {
     async fn try_to_ask(&self, command: &str) -> io::Result<String> {
         let (mut master, mut reply) =
             (UnixStream::connect(self.master_socket()).await?, String::new());
-        master.write_all(format!("{command}; quit\n").as_bytes()).await?;
+        master.write_all(format!("{command}\n").as_bytes()).await?;
+        master.shutdown().await?;
         patiently("HAProxy's reply", master.read_to_string(&mut reply)).await?;
         // Even success is a blank line, so this was cut off by a reload.
         if reply.is_empty() {

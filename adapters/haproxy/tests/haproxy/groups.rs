@@ -46,9 +46,7 @@ async fn a_bad_change_fails_alone_and_never_reaches_the_folder() {
     rig.fill(&spare, &[dead()]).await;
     // The worker has not loaded this yet, so only validation can find the clash.
     rig.configure("    default_backend needed\nbackend taken\n");
-    // Without `config`, the worker is asked for its files.
-    let backend = Haproxy::builder(rig.haproxy.master_socket(), rig.haproxy.folder());
-    let backend = backend.program(testbed::Haproxy::program()).build().unwrap();
+    let backend = &rig.backend;
 
     let results = tokio::join!(
         backend.create(&first, &zone),
@@ -136,4 +134,22 @@ async fn a_dropped_creation_does_not_outlive_a_later_deletion() {
         assert!(rig.backend.inspect(&web).await.unwrap().is_empty());
         assert_eq!(rig.files(), [].into());
     }
+}
+
+#[tokio::test]
+async fn a_group_too_many_is_refused_before_a_reload_can_end_haproxy() {
+    let (rig, zone) = (Rig::start().await, zone());
+    let folder = rig.haproxy.folder().as_os_str().len();
+    let (mut room, mut number) = (120_000 - (folder + "/web.cfg;".len()), 0);
+    while room > 0 {
+        let bytes = if room < 250 { room } else { 125 };
+        let digits = bytes - folder - "/.cfg;".len();
+        rig.write(&format!("{number:0digits$}.cfg"), "");
+        (room, number) = (room - bytes, number + 1);
+    }
+    rig.backend.create(&group("web"), &zone).await.unwrap();
+    let failure = rig.backend.create(&group("one"), &zone).await.unwrap_err();
+    assert!(failure.message().contains("120000 bytes"), "{failure}");
+    rig.backend.delete(&group("web")).await.unwrap();
+    rig.backend.create(&group("one"), &zone).await.unwrap();
 }

@@ -152,7 +152,10 @@ async fn a_full_batch_with_the_longest_names_outlasts_a_reload() {
     rig.backend.create(&web, &zone).await.unwrap();
     all_done(rig.backend.attach(&web, &zone, &pods).await.unwrap());
     rig.haproxy.reload().await;
-    assert_eq!(Vec::from_iter(rig.members(&web).await.into_keys()), pods);
+    // The master would stall on replies of this size, but only now and then.
+    for _ in 0..20 {
+        assert_eq!(Vec::from_iter(rig.members(&web).await.into_keys()), pods);
+    }
     assert!(!rig.haproxy.command("show stat -1 4 -1").await.contains(",UP"));
     all_done(rig.backend.detach(&web, &zone, &pods).await.unwrap());
     assert_eq!(rig.members(&web).await, [].into());
@@ -172,4 +175,24 @@ async fn a_dropped_call_does_nothing_after_the_next_one_begins() {
         assert_eq!(rig.members(&web).await, [].into());
         assert!(!rig.files()["web.cfg"].contains("a:node:"));
     }
+}
+
+#[tokio::test]
+async fn a_large_group_drains_until_its_old_worker_has_gone() {
+    let (rig, web, (server, pod)) = (Rig::with("", "").await, group("web"), origin("pod").await);
+    rig.fill(&web, one(&pod)).await;
+    let request = tokio::spawn(get(rig.frontend, "/hold"));
+    server.gate().reached().await;
+    let endpoint = |it: SocketAddr| Endpoint::new(it.ip(), Some(it.port()), "n".repeat(253));
+    let idle = Vec::from_iter(dead_addresses().take(350).map(endpoint));
+    rig.fill(&web, &idle[..1]).await;
+    rig.haproxy.reload().await;
+    all_done(rig.backend.drain(&web, &zone(), &idle[..1]).await.unwrap());
+    rig.wait_for(&idle[0], Membership::Drained).await;
+
+    rig.fill(&web, &idle[1..]).await;
+    assert_eq!(rig.members(&web).await[&idle[0]], Membership::Draining);
+    server.gate().open();
+    assert_eq!(request.await.unwrap(), "pod");
+    rig.wait_for(&idle[0], Membership::Drained).await;
 }

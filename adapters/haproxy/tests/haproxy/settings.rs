@@ -88,3 +88,16 @@ async fn options_that_haproxy_refuses_never_reach_a_fragment() {
     rig.haproxy.reload().await;
     assert_eq!(rig.members(&web).await.len(), 1);
 }
+
+#[tokio::test]
+async fn the_admin_socket_can_be_named_and_must_exist() {
+    let (rig, web) = (Rig::start().await, group("web"));
+    let named = builder(&rig.haproxy).admin_socket(rig.haproxy.admin_socket()).build().unwrap();
+    named.create(&web, &zone()).await.unwrap();
+
+    let config = fs::read_to_string(rig.haproxy.config()).unwrap();
+    fs::write(rig.haproxy.config(), config.replace("level admin", "level user")).unwrap();
+    rig.haproxy.reload().await;
+    let failure = rig.backend.inspect(&web).await.unwrap_err();
+    assert!(failure.message().contains("add `stats socket"), "{failure}");
+}
