@@ -153,10 +153,10 @@ fn read(path: &Path) -> Result<Kubeconfig, String> {
 
 /// A server answers an impossible namespace with an empty list, which would hide the mistake.
 pub(crate) fn namespace(name: &str) -> Result<String, &'static str> {
+    label(name).ok_or("a namespace has up to 63 lower-case letters, digits and '-'")
+}
+
+pub(crate) fn label(text: &str) -> Option<String> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    if (1..=63).contains(&name.len()) && name.chars().all(allowed) {
-        Ok(name.into())
-    } else {
-        Err("a namespace has up to 63 lower-case letters, digits and '-'")
-    }
+    ((1..=63).contains(&text.len()) && text.chars().all(allowed)).then(|| text.into())
 }

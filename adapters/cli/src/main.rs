@@ -3,6 +3,8 @@
 mod cluster;
 mod crds;
 mod ending;
+#[cfg(unix)]
+mod endpoints;
 mod listen;
 mod log;
 mod mirror;
@@ -32,6 +34,8 @@ struct Arguments {
 enum Command {
     Watch(watch::Arguments),
     Mirror(mirror::Arguments),
+    #[cfg(unix)]
+    Endpoints(endpoints::Arguments),
     Crds(crds::Arguments),
 }
 
@@ -50,6 +54,8 @@ fn run(command: Command) -> Result<ExitCode, Error> {
     let outcome = match command {
         Command::Watch(arguments) => runtime.block_on(watch::run(arguments)),
         Command::Mirror(arguments) => runtime.block_on(mirror::run(arguments)),
+        #[cfg(unix)]
+        Command::Endpoints(arguments) => runtime.block_on(endpoints::run(arguments)),
         Command::Crds(arguments) => crds::run(&arguments),
     };
     // Without this, a name lookup that hangs would delay the exit.

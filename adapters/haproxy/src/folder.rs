@@ -77,7 +77,7 @@ impl Folder {
         match self.any_fragment(group.name())? {
             Some(Fragment { owner, name, .. }) if owner != Owner::of(group) => {
                 let message = format!("{name} belongs to {}; choose another name", owner.0);
-                Err(Failure::new(FailureKind::Conflict, message))
+                Err(Failure::new(FailureKind::Foreign, message))
             }
             fragment => Ok(fragment),
         }
@@ -89,10 +89,10 @@ impl Folder {
         Fragment::parse(name, &text).map(Some).map_err(|unusable| {
             let (kind, fault) = match unusable {
                 Unusable::NotAFragment => {
-                    (FailureKind::Conflict, "is not keelwatch's; choose another name".into())
+                    (FailureKind::Foreign, "is not keelwatch's; choose another name".into())
                 }
                 Unusable::Edited(line) => {
-                    (FailureKind::Conflict, format!("was edited at line {line}; undo that"))
+                    (FailureKind::Foreign, format!("was edited at line {line}; undo that"))
                 }
                 // It may be our own group, so it must not count as foreign and be forgotten.
                 Unusable::OtherFormat(format) => {

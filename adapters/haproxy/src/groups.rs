@@ -85,7 +85,7 @@ impl Session {
     }
 
     fn plan_deletion(&self, group: &Group) -> Result<Option<Plan>, Failure> {
-        let is_foreign = |failure: &Failure| failure.kind() == FailureKind::Conflict;
+        let is_foreign = |failure: &Failure| failure.kind() == FailureKind::Foreign;
         let before = match self.settings.folder.fragment(group) {
             Err(failure) if is_foreign(&failure) => {
                 tracing::info!(%group, %failure, "leaving a foreign group in HAProxy");
@@ -159,7 +159,7 @@ impl Session {
     fn confirm(&self, group: &Group, plan: &Plan) -> Result<(), Failure> {
         let (name, found) = (group.name(), self.worker.backend(group));
         let fault = match (&plan.after, found) {
-            (_, Err(failure)) if failure.kind() != FailureKind::Conflict => return Err(failure),
+            (_, Err(failure)) if failure.kind() != FailureKind::Foreign => return Err(failure),
             (Some(_), Ok(Some(_))) => return Ok(()),
             (Some(_), found) => {
                 self.roll_back(group, plan)?;

@@ -142,7 +142,7 @@ impl Validator<'_> {
 fn objection((name, fragment): Edit<'_>, complaint: &str) -> Failure {
     let (kind, advice) = match fragment {
         Some(_) if complaint.contains("has the same name as") => {
-            (FailureKind::Conflict, format!("{name} is taken; choose another name"))
+            (FailureKind::Foreign, format!("{name} is taken; choose another name"))
         }
         Some(_) => (FailureKind::Server, format!("HAProxy would not load {name}")),
         None => {

@@ -88,7 +88,7 @@ impl Worker {
         let Some(backend) = self.any_backend(name)? else { return Ok(None) };
         if !self.has_loaded(group)? {
             let message = format!("HAProxy has another backend named {name}; choose another name");
-            return Err(Failure::new(FailureKind::Conflict, message));
+            return Err(Failure::new(FailureKind::Foreign, message));
         }
         Ok(Some(backend))
     }

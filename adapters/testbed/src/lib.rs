@@ -20,7 +20,7 @@ pub use control_plane::{ControlPlane, User};
 pub use etcd::Etcd;
 pub use haproxy::Haproxy;
 pub use namespace::in_network_namespace;
-pub use origin::Origin;
+pub use origin::{Origin, http_answer};
 pub use processes::{free_port, program};
 pub use proxy::{Exchange, Fault, Gate, Proxy};
 pub use shop::Shop;
@@ -62,6 +62,7 @@ pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
 #[doc = include_str!("../../../docs/controllers.md")]
 #[doc = include_str!("../../../docs/moving-from-kube-rs.md")]
 #[doc = include_str!("../../../docs/watch-sets.md")]
+#[doc = include_str!("../../../docs/syncers.md")]
 #[doc = include_str!("../../../docs/simulation.md")]
 #[doc = include_str!("../../../docs/simulated-cluster.md")]
 struct Manual;

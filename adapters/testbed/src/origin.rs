@@ -10,10 +10,11 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use tokio::net::TcpListener;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream, ToSocketAddrs};
 use tokio::task::{JoinHandle, JoinSet};
 
-use crate::Gate;
+use crate::{Gate, patiently};
 
 /// Answers every request with its name, and keeps connections alive. A request for `/hold` waits at
 /// its [gate](Self::gate) first. It stops on drop, with all its connections.
@@ -47,6 +48,23 @@ impl Origin {
 impl Drop for Origin {
     fn drop(&mut self) {
         self.task.abort();
+    }
+}
+
+/// The name of the origin that answers a request for `path` on a new connection, or else what went
+/// wrong.
+pub async fn http_answer(address: impl ToSocketAddrs, path: &str) -> String {
+    let exchange = async {
+        let (mut stream, mut response) = (TcpStream::connect(address).await?, String::new());
+        let request = format!("GET {path} HTTP/1.1\r\nhost: test\r\nconnection: close\r\n\r\n");
+        stream.write_all(request.as_bytes()).await?;
+        stream.read_to_string(&mut response).await?;
+        std::io::Result::Ok(response)
+    };
+    match patiently("a response", exchange).await {
+        Ok(it) if it.starts_with("HTTP/1.1 200") => it.rsplit('\n').next().unwrap().into(),
+        Ok(response) => response.lines().next().unwrap_or("no response").into(),
+        Err(error) => error.to_string(),
     }
 }
 

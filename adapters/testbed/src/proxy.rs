@@ -56,6 +56,11 @@ impl Gate {
         self.0.send_replace(true);
     }
 
+    /// Holds later requests again.
+    pub fn close(&self) {
+        self.0.send_replace(false);
+    }
+
     pub(crate) async fn pass(&self) {
         _ = self.0.subscribe().wait_for(|&is_open| is_open).await;
     }

@@ -1,5 +1,7 @@
 //! The `keelwatch` binary, run as a user would against a real API server.
 
+#[cfg(target_os = "linux")]
+mod balancing;
 mod configuration;
 mod folders;
 mod mirroring;

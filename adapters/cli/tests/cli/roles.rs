@@ -22,7 +22,7 @@ spec:
   readiness: {statsEnabled: true}
 ";
 
-async fn kubectl(plane: &ControlPlane, arguments: &str, input: &str) {
+pub(crate) async fn kubectl(plane: &ControlPlane, arguments: &str, input: &str) {
     let (mut command, cache) =
         (isolated(program("kubectl"), arguments), tempfile::tempdir().unwrap());
     command.env("KUBECONFIG", plane.kubeconfig(&User::admin())).env("HOME", cache.path());
@@ -33,7 +33,7 @@ async fn kubectl(plane: &ControlPlane, arguments: &str, input: &str) {
 }
 
 /// Creates the roles in the manual's section on `command`.
-async fn create_documented_roles(plane: &ControlPlane, command: &str) {
+pub(crate) async fn create_documented_roles(plane: &ControlPlane, command: &str) {
     let manual =
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/permissions.md"))
             .unwrap();
@@ -43,13 +43,24 @@ async fn create_documented_roles(plane: &ControlPlane, command: &str) {
 }
 
 async fn bind(plane: &ControlPlane, user: &User, class: &str, name: &str) {
+    bind_in(plane, user, class, name, "gatekeeper-system").await;
+}
+
+pub(crate) async fn bind_in(
+    plane: &ControlPlane,
+    user: &User,
+    class: &str,
+    name: &str,
+    namespace: &str,
+) {
     let binding = format!("create {class}binding {name} --{class} {name} --user {}", user.name());
-    kubectl(plane, &format!("{binding} -n gatekeeper-system"), "").await;
+    kubectl(plane, &format!("{binding} -n {namespace}"), "").await;
 }
 
 async fn install_crds(plane: &ControlPlane) {
     let crds = finish(isolated(KEELWATCH, "crds mirror")).await;
-    assert_eq!(crds.stdout, finish(isolated(KEELWATCH, "crds")).await.stdout);
+    let others = finish(isolated(KEELWATCH, "crds endpoints")).await.stdout;
+    assert_eq!(crds.stdout.clone() + &others, finish(isolated(KEELWATCH, "crds")).await.stdout);
     kubectl(plane, "create -f -", &crds.stdout).await;
     kubectl(plane, "wait --for condition=Established -f -", &crds.stdout).await;
 }

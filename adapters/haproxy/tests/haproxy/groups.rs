@@ -34,7 +34,7 @@ async fn of_two_owners_that_ask_at_once_one_gets_the_name() {
     let owners = ["one", "two"].map(|cluster| Group::new(cluster, claim("web")));
     let results = join_all(owners.iter().map(|group| rig.backend.create(group, &zone))).await;
     let kinds = Vec::from_iter(results.into_iter().map(|it| it.map_err(|failure| failure.kind())));
-    assert_eq!(kinds, [Ok(()), Err(FailureKind::Conflict)]);
+    assert_eq!(kinds, [Ok(()), Err(FailureKind::Foreign)]);
 }
 
 #[tokio::test]
@@ -56,7 +56,7 @@ async fn a_bad_change_fails_alone_and_never_reaches_the_folder() {
         backend.create(&second, &zone),
     );
     assert_eq!((results.0, results.2, results.4), (Ok(()), Ok(()), Ok(())));
-    assert_eq!(results.1.unwrap_err().kind(), FailureKind::Conflict);
+    assert_eq!(results.1.unwrap_err().kind(), FailureKind::Foreign);
     let refusal = results.3.unwrap_err().to_string();
     assert!(
         refusal.contains("use_backend %[str(needed)]") && refusal.contains("default_backend"),

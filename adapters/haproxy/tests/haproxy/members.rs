@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::slice::from_ref as one;
 use std::time::Duration;
 
-use keelwatch_testbed::{Origin, eventually, free_port};
+use keelwatch_testbed::{Origin, eventually, free_port, http_answer};
 use keelwatch_tokio::endpoints::{Endpoint, GroupBackend, Health, Membership, Outcome, contract};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
@@ -48,7 +48,7 @@ async fn a_server_with_an_open_connection_is_drained_and_deleted_once_unreferenc
         let (rig, web, (server, pod)) = (Rig::start().await, group("web"), origin("pod").await);
         rig.fill(&web, one(&pod)).await;
         rig.wait_for(&pod, HEALTHY).await;
-        let request = tokio::spawn(get(rig.frontend, "/hold"));
+        let request = tokio::spawn(http_answer(rig.frontend, "/hold"));
         server.gate().reached().await;
         if is_on_old_worker {
             rig.backend.create(&group("other"), &zone()).await.unwrap();
@@ -71,7 +71,7 @@ async fn detach_cuts_open_connections() {
     let (rig, web, (server, pod)) = (Rig::start().await, group("web"), origin("pod").await);
     rig.fill(&web, one(&pod)).await;
     rig.wait_for(&pod, HEALTHY).await;
-    let request = tokio::spawn(get(rig.frontend, "/hold"));
+    let request = tokio::spawn(http_answer(rig.frontend, "/hold"));
     server.gate().reached().await;
     all_done(rig.backend.detach(&web, &zone(), one(&pod)).await.unwrap());
     assert_ne!(request.await.unwrap(), "pod");
@@ -181,7 +181,7 @@ async fn a_dropped_call_does_nothing_after_the_next_one_begins() {
 async fn a_large_group_drains_until_its_old_worker_has_gone() {
     let (rig, web, (server, pod)) = (Rig::with("", "").await, group("web"), origin("pod").await);
     rig.fill(&web, one(&pod)).await;
-    let request = tokio::spawn(get(rig.frontend, "/hold"));
+    let request = tokio::spawn(http_answer(rig.frontend, "/hold"));
     server.gate().reached().await;
     let endpoint = |it: SocketAddr| Endpoint::new(it.ip(), Some(it.port()), "n".repeat(253));
     let idle = Vec::from_iter(dead_addresses().take(350).map(endpoint));

@@ -21,7 +21,7 @@ async fn assert_foreign(rig: &Rig, group: &Group) {
         backend.drain(group, &zone(), &pods).await.unwrap_err(),
         backend.detach(group, &zone(), &pods).await.unwrap_err(),
     ];
-    assert!(failures.iter().all(|it| it.kind() == FailureKind::Conflict), "{failures:?}");
+    assert!(failures.iter().all(|it| it.kind() == FailureKind::Foreign), "{failures:?}");
     backend.delete(group).await.unwrap();
     assert_eq!(snapshot().await, before);
 }

@@ -6,7 +6,7 @@ use std::slice::from_ref as one;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use keelwatch_testbed::{Origin, eventually};
+use keelwatch_testbed::{Origin, eventually, http_answer};
 use keelwatch_tokio::endpoints::{FailureKind, Group, GroupBackend, Membership};
 
 use crate::rig::*;
@@ -25,7 +25,7 @@ async fn creating_a_group_keeps_the_members_and_traffic_of_another() {
     let load = async {
         let mut answers = BTreeMap::<_, usize>::new();
         for _ in (0..50_000).take_while(|_| !is_over.load(Ordering::Relaxed)) {
-            *answers.entry(get(rig.frontend, "/").await).or_default() += 1;
+            *answers.entry(http_answer(rig.frontend, "/").await).or_default() += 1;
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
         answers
@@ -138,7 +138,7 @@ async fn a_running_group_whose_fragment_is_gone_is_still_ours() {
     let stranger = Group::new("other", claim("web"));
     assert_eq!(
         rig.backend.create(&stranger, &zone()).await.unwrap_err().kind(),
-        FailureKind::Conflict
+        FailureKind::Foreign
     );
     assert!(rig.backend.inspect(&web).await.unwrap().is_empty());
     rig.backend.create(&web, &zone()).await.unwrap();

@@ -1,16 +1,14 @@
 //! An HAProxy with a frontend, the adapter for it, and short ways to use both.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::net::SocketAddr;
-use std::{fs, io};
 
 use keelwatch_haproxy::{Haproxy, HaproxyBuilder};
-use keelwatch_testbed::{self as testbed, Origin, eventually, free_port, patiently};
+use keelwatch_testbed::{self as testbed, Origin, eventually, free_port, http_answer};
 use keelwatch_tokio::endpoints::{
     Claim, Endpoint, Group, GroupBackend, Health, Key, Membership, Outcome, Zone,
 };
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 
 pub(crate) const HEALTHY: Membership = Membership::Attached(Health::Healthy);
 pub(crate) const UNHEALTHY: Membership = Membership::Attached(Health::Unhealthy);
@@ -56,7 +54,7 @@ impl Rig {
     pub(crate) async fn answers(&self) -> Vec<String> {
         let mut answers = Vec::new();
         for _ in 0..12 {
-            answers.push(get(self.frontend, "/").await);
+            answers.push(http_answer(self.frontend, "/").await);
         }
         answers.sort();
         answers.dedup();
@@ -123,20 +121,4 @@ pub(crate) fn dead() -> Endpoint {
 #[track_caller]
 pub(crate) fn all_done(outcomes: Vec<Outcome>) {
     assert!(!outcomes.is_empty() && outcomes.iter().all(|it| *it == Outcome::Done), "{outcomes:?}");
-}
-
-/// The name of the origin that answered, or else what went wrong.
-pub(crate) async fn get(address: SocketAddr, path: &str) -> String {
-    let exchange = async {
-        let (mut stream, mut response) = (TcpStream::connect(address).await?, String::new());
-        let request = format!("GET {path} HTTP/1.1\r\nhost: test\r\nconnection: close\r\n\r\n");
-        stream.write_all(request.as_bytes()).await?;
-        stream.read_to_string(&mut response).await?;
-        io::Result::Ok(response)
-    };
-    match patiently("a response", exchange).await {
-        Ok(it) if it.starts_with("HTTP/1.1 200") => it.rsplit('\n').next().unwrap().into(),
-        Ok(response) => response.lines().next().unwrap_or("no response").into(),
-        Err(error) => error.to_string(),
-    }
 }

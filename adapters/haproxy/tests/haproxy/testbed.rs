@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::slice::from_ref as one;
 
-use keelwatch_testbed::{Origin, eventually, in_network_namespace};
+use keelwatch_testbed::{Origin, eventually, http_answer, in_network_namespace};
 
 use crate::rig::*;
 
@@ -33,7 +33,7 @@ async fn old_and_new_workers_end_with_the_testbed() {
     let (rig, (server, pod)) = (Rig::start().await, origin("pod").await);
     rig.fill(&group("web"), one(&pod)).await;
     rig.wait_for(&pod, HEALTHY).await;
-    let (frontend, request) = (rig.frontend, tokio::spawn(get(rig.frontend, "/hold")));
+    let (frontend, request) = (rig.frontend, tokio::spawn(http_answer(rig.frontend, "/hold")));
     server.gate().reached().await;
     rig.haproxy.reload().await;
     drop(rig);

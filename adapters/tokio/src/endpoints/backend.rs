@@ -20,6 +20,8 @@ use keelwatch_core::{Errors, Failure, FailureKind};
 ///   unknown, unless it is [`FailureKind::Rejected`]: then nothing was done, and the caller splits
 ///   the batch to find the endpoint at fault.
 /// - A panic is a failure.
+///
+/// Run the [contract](super::contract::check) on yours.
 #[async_trait]
 pub trait GroupBackend: Send + Sync + 'static {
     /// What it can take. This is asked once.
@@ -27,7 +29,7 @@ pub trait GroupBackend: Send + Sync + 'static {
         Limits::default()
     }
 
-    /// The zones in which `group` exists at this moment, with their members. It changes nothing.
+    /// The zones in which `group` exists at this moment, with their members. It changes none.
     async fn inspect(&self, group: &Group) -> Result<Listing, Failure>;
 
     /// Makes `group` exist in `zone`, marked with its owner. If it does already, it keeps its members.

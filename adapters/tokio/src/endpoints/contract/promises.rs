@@ -117,7 +117,7 @@ async fn deletion(it: &Subject<'_>, props @ Props { first, a, b, .. }: &Props) -
 async fn no_implicit_group(it: &Subject<'_>, props @ Props { first, a, b, .. }: &Props) -> Checked {
     let refuses = async || match it.attempt(Attach, (first, b), &props.pods()[..1]).await? {
         Ok(outcomes) if outcomes == [Outcome::Done] => it.broken(format!("attach in {b} was done")),
-        Err(failure) if failure.kind() == FailureKind::Conflict => {
+        Err(failure) if failure.kind() == FailureKind::Foreign => {
             it.broken(format!("a missing group is not a foreign one: {failure}"))
         }
         _ => Ok(()),
@@ -197,7 +197,7 @@ async fn ownership(it: &Subject<'_>, props @ Props { first, a, .. }: &Props) -> 
         }
         let who = format!("{stranger} in the cluster {}", stranger.cluster());
         for (call, failure) in failures {
-            if failure.as_ref().is_none_or(|it| it.kind() != FailureKind::Conflict) {
+            if failure.as_ref().is_none_or(|it| it.kind() != FailureKind::Foreign) {
                 let result = failure.map_or("success".into(), |it| it.to_string());
                 return it.broken(format!("{call} by {who} ended in {result}"));
             }

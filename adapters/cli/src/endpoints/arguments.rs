@@ -1,0 +1,113 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use keelwatch_controllers::endpoints::Config;
+use keelwatch_haproxy::{BuildError, Haproxy};
+
+use crate::cluster::{self, label, namespace};
+use crate::listen;
+
+const EXAMPLES: &str = "\
+Examples:
+  keelwatch crds endpoints | kubectl create -f -
+  keelwatch endpoints --haproxy-socket master.sock --haproxy-config haproxy.cfg --haproxy-dir groups
+  kubectl annotate service cart keelwatch.dev/endpoint-groups='{\"exposed_ports\":{\"80\":{\"name\":\"web\"}}}'
+
+Exit codes:
+  0  ended by Ctrl-C or SIGTERM
+  1  could not start
+  2  bad arguments";
+
+/// Keep HAProxy's backends equal to the endpoints of the Services that ask for them
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// Log what would be changed, and change nothing. This takes no lease
+    #[arg(long)]
+    pub(super) dry_run: bool,
+
+    /// The namespace of the Lease that replicas contend for [default: the context's]
+    #[arg(long, value_name = "NAME", value_parser = namespace)]
+    pub(super) lease_namespace: Option<String>,
+
+    /// Work without a Lease. No second replica may run then
+    #[arg(long, conflicts_with = "lease_namespace")]
+    pub(super) no_leader_election: bool,
+
+    /// What marks groups as this cluster's; it must never change [default: the UID of kube-system]
+    #[arg(long, value_name = "ID", value_parser = cluster_id)]
+    pub(super) cluster_id: Option<String>,
+
+    /// Inspect each group for drift at least this often
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = humantime::parse_duration)]
+    repair_period: Duration,
+
+    /// Close the connections of an endpoint that has been draining for this long
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = humantime::parse_duration)]
+    drain_timeout: Duration,
+
+    /// Leave out Pods whose address is outside their node's podCIDRs
+    #[arg(long)]
+    check_pod_cidrs: bool,
+
+    #[command(flatten)]
+    pub(super) listen: listen::Arguments,
+
+    #[command(flatten)]
+    pub(super) haproxy: HaproxyArguments,
+
+    #[command(flatten)]
+    pub(super) cluster: cluster::Arguments,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "HAProxy")]
+pub(super) struct HaproxyArguments {
+    /// Its master socket, as given to its -S
+    #[arg(long, value_name = "PATH")]
+    haproxy_socket: PathBuf,
+
+    /// The folder for one file per group, as given to its last -f
+    #[arg(long, value_name = "DIR")]
+    haproxy_dir: PathBuf,
+
+    /// Each of its other -f arguments, in order
+    #[arg(long, value_name = "PATH", required = true)]
+    haproxy_config: Vec<PathBuf>,
+
+    /// Its stats socket of level admin [default: the first that it names]
+    #[arg(long, value_name = "PATH")]
+    haproxy_admin_socket: Option<PathBuf>,
+
+    /// The program that validates its configuration
+    #[arg(long, value_name = "PATH", default_value = "haproxy")]
+    haproxy_program: PathBuf,
+
+    /// What follows the address of each server
+    #[arg(long, value_name = "OPTIONS", default_value = "check inter 2s")]
+    haproxy_server_options: String,
+}
+
+impl Arguments {
+    pub(super) fn config(&self) -> Config {
+        Config::default()
+            .repair_period(self.repair_period)
+            .drain_timeout(self.drain_timeout)
+            .check_pod_ranges(self.check_pod_cidrs)
+    }
+}
+
+impl HaproxyArguments {
+    pub(super) fn backend(&self) -> Result<Haproxy, BuildError> {
+        let builder = Haproxy::builder(&self.haproxy_socket, &self.haproxy_dir)
+            .program(&self.haproxy_program)
+            .server_options(&self.haproxy_server_options);
+        let builder =
+            self.haproxy_admin_socket.iter().fold(builder, |it, path| it.admin_socket(path));
+        self.haproxy_config.iter().fold(builder, |builder, path| builder.config(path)).build()
+    }
+}
+
+fn cluster_id(id: &str) -> Result<String, &'static str> {
+    label(id).ok_or("an identifier has up to 63 lower-case letters, digits and '-'")
+}
