@@ -37,10 +37,9 @@ impl Cluster {
             news.push(Observation::Slice(slice(&name, &name, pods.clone())));
             news.extend(pods.iter().map(|it| Observation::Pod(pod(*it, it % NODES))));
         }
-        let views =
-            [View::Services, View::Ingresses, View::Slices, View::Pods, View::Nodes, View::Records];
         let mut cluster = Self { controller, pods, changes: 0 };
-        let attached = cluster.tell(news.into_iter().chain(views.map(Observation::Synced)));
+        let attached = cluster
+            .tell(news.into_iter().chain(View::ALL.iter().copied().map(Observation::Synced)));
         assert_eq!(attached, (services * PODS) as usize);
         cluster
     }

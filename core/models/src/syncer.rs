@@ -237,7 +237,10 @@ impl World {
         let ticket = match &output {
             Output::EnsureRecord(ticket, _) | Output::Stop(ticket, _) => Some(ticket),
             Output::Start(ticket, worker) => {
-                assert!(state.wants(worker.claim()), "an unwanted worker is started");
+                let key = worker.claim().service();
+                let may_shelter = state.doubted.contains(key)
+                    || state.wanted.get(key).is_some_and(|it| !it.1.is_empty());
+                assert!(may_shelter, "a worker is started for a Service that wants nothing");
                 assert!(state.has_record(worker.claim()), "a worker is started without its record");
                 assert!(busy(worker.claim()).is_empty(), "a group gets a second writer");
                 Some(ticket)

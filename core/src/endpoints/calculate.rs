@@ -8,7 +8,9 @@ use core::net::IpAddr;
 
 use super::cluster::Cluster;
 use super::subset::{Budget, Subset};
-use super::{Endpoint, Family, Node, Pod, Reference, Service, SliceEndpoint, Zone, parse_address};
+use super::{
+    Endpoint, Family, Node, Pod, Reference, Service, Slice, SliceEndpoint, Zone, parse_address,
+};
 use crate::Printable;
 use crate::syncer::{Mode, Port, Reach};
 
@@ -18,8 +20,10 @@ pub(super) type Place = (Zone, Endpoint);
 pub(super) struct Goal {
     /// Groups are wanted in these even while they would be empty.
     pub(super) zones: BTreeSet<Zone>,
-    /// Each with the Pod whose gate waits for its health.
-    pub(super) endpoints: BTreeMap<Place, Option<Reference>>,
+    /// Each with its Pod, unless it is a node.
+    pub(super) endpoints: BTreeMap<Place, Option<Occupant>>,
+    /// Members at these addresses may still be wanted, though too little is known to attach them.
+    pub(super) spared: BTreeSet<IpAddr>,
     /// How to choose among the endpoints, if not all are wanted.
     pub(super) subset: Option<Subset>,
     /// Why each of these addresses was left out.
@@ -28,10 +32,19 @@ pub(super) struct Goal {
     pub(super) is_partial: bool,
 }
 
+#[derive(Debug)]
+pub(super) struct Occupant {
+    pub(super) pod: Reference,
+    /// Whether its gate waits for the endpoint's health.
+    pub(super) waits: bool,
+}
+
 pub(super) struct Calculator<'a> {
     pub(super) cluster: &'a Cluster,
     pub(super) service: &'a Service,
     pub(super) checks_pod_ranges: bool,
+    /// Whether a Pod or a node that is missing may exist, and merely be unreadable.
+    pub(super) may_lack_objects: bool,
 }
 
 /// An endpoint of a slice that has passed every check.
@@ -39,6 +52,17 @@ struct Valid<'a> {
     address: IpAddr,
     pod: &'a Pod,
     node: &'a Node,
+}
+
+impl Valid<'_> {
+    /// Being left out for this reason is normal, but a Pod whose gate may never open must be told.
+    fn strand(&self, goal: &mut Goal, why: &str) {
+        if self.pod.gate_is_closed {
+            let why =
+                format!("its Pod {}, which waits for its gate, {why}", self.pod.reference.key);
+            goal.invalid.insert(format!("endpoint {}", self.address), why);
+        }
+    }
 }
 
 impl<'a> Calculator<'a> {
@@ -66,6 +90,7 @@ impl<'a> Calculator<'a> {
         let mut winners = BTreeMap::new();
         for slice in self.cluster.slices_of(&self.service.reference.key) {
             let Some((_, number)) = slice.ports.iter().find(|(name, _)| name == port.name()) else {
+                self.without_port(slice, port, goal);
                 continue;
             };
             let Some(number) = number.filter(|number| *number != 0) else {
@@ -75,18 +100,32 @@ impl<'a> Calculator<'a> {
             };
             for valid in self.valid(&slice.endpoints, goal) {
                 let rank = |it: &Valid<'a>| &it.pod.reference.key;
-                if winners.get(&(valid.address, number)).is_none_or(|it| rank(&valid) < rank(it)) {
-                    winners.insert((valid.address, number), valid);
-                }
+                let loser = match winners.get(&(valid.address, number)) {
+                    Some(winner) if rank(winner) == rank(&valid) => None,
+                    Some(winner) if rank(winner) < rank(&valid) => Some(valid),
+                    _ => winners.insert((valid.address, number), valid),
+                };
+                loser.inspect(|it| it.strand(goal, "shares its address with another"));
             }
         }
-        goal.endpoints.extend(winners.into_iter().map(
-            |((address, number), Valid { pod, node, .. })| {
-                let endpoint = Endpoint::new(address, Some(number), node.name.clone());
-                let waits = pod.gate_is_closed && port.is_gated();
-                ((node.zone.clone(), endpoint), waits.then(|| pod.reference.clone()))
-            },
-        ));
+        for ((address, number), Valid { pod, node, .. }) in winners {
+            let endpoint = Endpoint::new(address, Some(number), node.name.clone());
+            let occupant = Occupant {
+                pod: pod.reference.clone(),
+                waits: pod.gate_is_closed && port.is_gated(),
+            };
+            goal.endpoints.insert((node.zone.clone(), endpoint), Some(occupant));
+        }
+    }
+
+    fn without_port(&self, slice: &Slice, port: &Port, goal: &mut Goal) {
+        // A Service changes before its slices, and a port that is renamed must not empty its group.
+        let is_known = |name: &String| self.service.ports.iter().any(|it| it.name == *name);
+        let is_behind = !slice.ports.iter().all(|(name, _)| is_known(name));
+        for valid in self.valid(&slice.endpoints, goal) {
+            goal.spared.extend(is_behind.then_some(valid.address));
+            valid.strand(goal, &format!("has no port for \"{}\"", Printable::new(port.name())));
+        }
     }
 
     /// The node of each of the Service's Pods.
@@ -109,12 +148,16 @@ impl<'a> Calculator<'a> {
                 }
             }
         }
+        goal.is_partial = self.may_lack_objects;
         goal.subset = Some(Subset { budget, service: self.service.reference.key.clone() });
     }
 
     fn valid(&self, endpoints: &[SliceEndpoint], goal: &mut Goal) -> Vec<Valid<'a>> {
         let checked = endpoints.iter().filter(|it| !it.terminating).filter_map(|endpoint| {
             self.check(endpoint).unwrap_or_else(|why| {
+                if self.may_lack_objects && self.lacks_object(endpoint) {
+                    goal.spared.extend(parse_address(&endpoint.address));
+                }
                 goal.invalid.insert(format!("endpoint {}", Printable::new(&endpoint.address)), why);
                 None
             })
@@ -152,6 +195,11 @@ impl<'a> Calculator<'a> {
             }
             Some(node) => Ok(Some(Valid { address, pod, node })),
         }
+    }
+
+    fn lacks_object(&self, endpoint: &SliceEndpoint) -> bool {
+        let pod = endpoint.pod.as_ref().map(|key| self.cluster.pods.get(key));
+        pod.is_some_and(|pod| pod.is_none_or(|pod| !self.cluster.nodes.contains_key(&pod.node)))
     }
 
     fn uses(&self, address: IpAddr) -> bool {

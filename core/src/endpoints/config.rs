@@ -50,8 +50,8 @@ impl Config {
         self
     }
 
-    /// How often a group is inspected while a gate waits for it or a member drains. The default is
-    /// a second, and the least is 100 ms.
+    /// How often a group is inspected while a gate waits for it or a member drains. Over a long
+    /// wait, that grows tenfold. The default is a second, and the least is 100 ms.
     pub fn poll_period(mut self, period: Duration) -> Self {
         self.poll_period = period.max(SHORTEST_PERIOD);
         self

@@ -194,7 +194,8 @@ impl Limits {
         Self { batch: endpoints.max(1), ..self }
     }
 
-    /// The most calls under way at once, over all groups. The default is 32, and the least is 1.
+    /// The most calls under way at once, of which one Service gets a quarter. The default is 32, and
+    /// the least is 1.
     pub fn with_calls(self, calls: usize) -> Self {
         Self { calls: calls.max(1), ..self }
     }

@@ -27,7 +27,7 @@
 //! let now = Instant::ORIGIN;
 //! let mut controller = Controller::new("cluster1", Config::default(), Limits::default(), 1);
 //! controller.handle(now, Input::Saw(Observation::Service(service)));
-//! for view in [View::Services, View::Ingresses, View::Slices, View::Pods, View::Nodes, View::Records] {
+//! for &view in View::ALL {
 //!     controller.handle(now, Input::Saw(Observation::Synced(view)));
 //! }
 //!

@@ -25,8 +25,9 @@ pub enum View {
 }
 
 impl View {
-    pub(super) const ALL: [Self; 6] =
-        [Self::Services, Self::Ingresses, Self::Slices, Self::Pods, Self::Nodes, Self::Records];
+    /// The views that every controller waits for. Any that a later release adds will be optional.
+    pub const ALL: &[Self] =
+        &[Self::Services, Self::Ingresses, Self::Slices, Self::Pods, Self::Nodes, Self::Records];
 }
 
 impl fmt::Display for View {
@@ -63,7 +64,7 @@ pub enum Observation {
     /// All the objects of the view that exist but cannot be read at the moment. This must come
     /// before `Synced` if there are any.
     Unreadable(View, Vec<Unreadable>),
-    /// Why the view is failing, or that it no longer is. This only shows in the status.
+    /// Why the view is failing, or that it no longer is. This only explains a wait for `Synced`.
     Failing(View, Option<Failure>),
     /// The view has given all the objects that existed when it began.
     Synced(View),

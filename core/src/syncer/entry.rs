@@ -1,8 +1,9 @@
 //! All that is wanted and known of one group name.
 
 use alloc::collections::BTreeMap;
+use alloc::sync::Arc;
 
-use super::{Claim, Record, State, Worker};
+use super::{Claim, Port, Record, State, Worker};
 use crate::attempts::Attempts;
 use crate::time::earliest;
 use crate::{Instant, Ticket};
@@ -23,10 +24,34 @@ pub(super) struct Party {
     pub(super) stored: Option<Stored>,
 }
 
-#[derive(Debug, Default)]
+impl Party {
+    pub(super) fn is_wanted(&self) -> bool {
+        self.wish.as_ref().is_some_and(|wish| !wish.lingers)
+    }
+
+    /// Says how its worker is to run. What is known of its record and its failures stays.
+    pub(super) fn set_wish(&mut self, number: u64, uid: &Arc<str>, port: &Port) -> &mut Wish {
+        let wish = self.wish.get_or_insert_with(|| {
+            let (lingers, ensured, answer_counts, recheck_at, record, start) = Default::default();
+            let (uid, port) = (uid.clone(), port.clone());
+            Wish { number, uid, port, lingers, ensured, answer_counts, recheck_at, record, start }
+        });
+        if wish.uid != *uid {
+            wish.doubt_record();
+        }
+        (wish.uid, wish.port) = (uid.clone(), port.clone());
+        wish
+    }
+}
+
+#[derive(Debug)]
 pub(super) struct Wish {
     /// Rivals are served in this order.
     pub(super) number: u64,
+    pub(super) uid: Arc<str>,
+    pub(super) port: Port,
+    /// The Service no longer asks for it, so it counts only while the group is sheltered.
+    pub(super) lingers: bool,
     /// The record has been ensured, and nothing has cast doubt on it since.
     pub(super) ensured: bool,
     /// There is no doubt that the answer under way would leave out.
@@ -59,6 +84,8 @@ pub(super) struct Slot {
     pub(super) worker: Worker,
     pub(super) state: State,
     pub(super) since: Instant,
+    /// It is still starting, for a reason other than its name.
+    pub(super) is_stalled: bool,
     /// The start or the stop that is under way.
     pub(super) ticket: Option<Ticket>,
     pub(super) stop: Attempts,

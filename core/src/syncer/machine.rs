@@ -1,11 +1,11 @@
 use alloc::collections::{BTreeMap, VecDeque};
-use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::mem;
 
-use super::entry::{Entry, Wish};
+use super::entry::Entry;
 use super::plan::Standing;
 use super::requests::{Request, lane};
+use super::service::Service;
 use super::{
     Claim, Config, GroupName, Input, Output, PortMap, Record, Report, State, Step, Trouble,
 };
@@ -33,25 +33,10 @@ pub struct Manager {
     pub(super) lanes: [Lane; 2],
     pub(super) outputs: VecDeque<Output>,
     /// By Service, the claims that have a record or a worker but are not wanted.
-    leftovers: Multimap<Key, Claim>,
+    pub(super) leftovers: Multimap<Key, Claim>,
     timers: Timers<GroupName>,
     unplanned: Worklist<GroupName>,
     unreported: Worklist<Key>,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Service {
-    pub(super) uid: Arc<str>,
-    pub(super) ports: PortMap,
-    pub(super) doubted: bool,
-}
-
-impl Service {
-    pub(super) fn claims<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = Claim> + 'a {
-        self.ports
-            .iter()
-            .map(|(number, port)| Claim::new(key.clone(), number, port.group().clone()))
-    }
 }
 
 #[derive(Debug, Default)]
@@ -91,7 +76,7 @@ impl Manager {
     /// has failed. It stays on while the name of any is taken, and while its own port is not served.
     pub fn ensure(&mut self, now: Instant, service: &Key, uid: &str, ports: PortMap) {
         self.now = self.now.max(now);
-        let new = Service { uid: uid.into(), ports, doubted: false };
+        let new = Service::new(uid, ports);
         let old = self.services.swap_remove(service).unwrap_or_default();
         let diff = old.ports.diff(&new.ports);
         let only_gates = diff.added.is_empty()
@@ -103,13 +88,13 @@ impl Manager {
         let dropped =
             Vec::from_iter(old.claims(service).filter(|it| wanted.binary_search(it).is_err()));
         for claim in &dropped {
-            self.groups[claim.group()].parties.entry(claim.clone()).or_default().wish = None;
+            self.groups[claim.group()].wish_mut(claim).into_iter().for_each(|it| it.lingers = true);
         }
-        for claim in &wanted {
+        for (claim, (_, port)) in wanted.iter().zip(new.ports.iter()) {
             let entry = self.groups.entry(claim.group().clone()).or_default();
-            let wish = &mut entry.parties.entry(claim.clone()).or_default().wish;
-            let wish =
-                wish.get_or_insert_with(|| Wish { number: self.numbers.next(), ..Wish::default() });
+            let party = entry.parties.entry(claim.clone()).or_default();
+            let wish = party.set_wish(self.numbers.next(), &new.uid, port);
+            wish.lingers = false;
             if !only_gates {
                 wish.doubt_record();
             }
@@ -186,7 +171,7 @@ impl Manager {
         for claim in self.claims(service) {
             let entry = &self.groups[claim.group()];
             let party = &entry.parties[&claim];
-            match party.wish.as_ref().map(|_| self.standing(&claim)) {
+            match party.is_wanted().then(|| self.standing(&claim)) {
                 Some(Standing::Served) => report.successes += 1,
                 Some(Standing::Pending) => report.pending += 1,
                 Some(Standing::Failing(trouble)) => {
@@ -196,14 +181,16 @@ impl Manager {
                 None => {}
             }
             let stop = entry.slot_of(&claim).map(|slot| (Step::Stop, &slot.stop));
-            let removal = party.stored.as_ref().filter(|_| party.wish.is_none()).map(|it| {
+            let lingering = party.wish.iter().filter(|wish| wish.lingers);
+            let upkeep = lingering
+                .flat_map(|it| [(Step::EnsureRecord, &it.record), (Step::Start, &it.start)]);
+            let removal = party.stored.as_ref().filter(|_| !party.is_wanted()).map(|it| {
                 (if it.collected { Step::ReleaseRecord } else { Step::Collect }, &it.removal)
             });
-            report.troubles.extend(stop.into_iter().chain(removal).filter_map(
-                |(step, attempts)| {
-                    Some(Trouble { claim: claim.clone(), step, failure: attempts.failure.clone()? })
-                },
-            ));
+            for (step, attempts) in upkeep.chain(stop).chain(removal) {
+                let trouble = |failure| Trouble { claim: claim.clone(), step, failure };
+                report.troubles.extend(attempts.failure.clone().map(trouble));
+            }
         }
         report
     }
@@ -218,13 +205,12 @@ impl Manager {
         for (claim, party) in parties.iter_mut().filter(|(it, _)| it.record_key() == *key) {
             let seen = record.clone().filter(|record| record.claim == *claim);
             if let Some(wish) = &mut party.wish {
-                let uid = &self.services[claim.service()].uid;
-                match seen.as_ref().and_then(Record::service_uid) == Some(uid) {
+                match seen.as_ref().and_then(Record::service_uid) == Some(&wish.uid) {
                     true => wish.recheck_at = None,
                     false => wish.doubt_record(),
                 }
             }
-            let is_in_use = party.wish.is_some() || slot.iter().any(|it| it.worker.claim == *claim);
+            let is_in_use = party.is_wanted() || slot.iter().any(|it| it.worker.claim == *claim);
             party.stored.take_if(|it| record.is_none() && it.seen.is_some() && !is_in_use);
             if let Some(stored) = &mut party.stored {
                 (stored.seen_again, stored.seen) = (seen.is_some(), seen);
@@ -239,21 +225,31 @@ impl Manager {
         entry.parties.retain(|claim, party| {
             let has_worker = entry.slot.iter().any(|slot| slot.worker.claim == *claim);
             let (service, has_leftovers) = (claim.service(), has_worker || party.stored.is_some());
-            self.leftovers.set(
-                service.clone(),
-                claim.clone(),
-                party.wish.is_none() && has_leftovers,
-            );
-            self.leftovers.get(service).for_each(|it| self.unplanned.push(it.group()));
+            self.leftovers.set(service.clone(), claim.clone(), !party.is_wanted() && has_leftovers);
             self.unreported.push(service);
-            party.wish.is_some() || has_leftovers
+            party.is_wanted() || has_leftovers
         });
         self.timers.set(name, entry.deadline());
         if entry.is_idle() {
             self.groups.swap_remove(name);
-            trim(&mut self.groups);
-        } else {
-            self.unplanned.push(name);
+            return trim(&mut self.groups);
+        }
+        self.unplanned.push(name);
+
+        let entry = &self.groups[name];
+        for (claim, _) in entry.parties.iter().filter(|(_, party)| party.is_wanted()) {
+            let lack = self.lack(entry, claim);
+            let (service, port) = (&mut self.services[claim.service()], claim.port());
+            let before = [service.shelter(None), service.shelter(Some(port))];
+            service.set_lack(port, lack);
+            let (for_all, for_port) =
+                (service.shelter(None) != before[0], service.shelter(Some(port)) != before[1]);
+            if for_all || for_port {
+                let leftovers = self.leftovers.get(claim.service());
+                leftovers
+                    .filter(|it| for_all || it.port() == port)
+                    .for_each(|it| self.unplanned.push(it.group()));
+            }
         }
     }
 
@@ -315,9 +311,9 @@ impl Machine for Manager {
             let tickets = entry.slot.iter().filter_map(|slot| slot.ticket).count();
             ensure(controls.len() == tickets, "only a group's one worker is started or stopped")?;
             for (claim, party) in &entry.parties {
-                wishes += usize::from(party.wish.is_some());
+                wishes += usize::from(party.is_wanted());
                 let is_leftover = self.leftovers.get(claim.service()).any(|it| it == claim);
-                ensure(party.wish.is_none() == is_leftover, "a party is wanted or left over")?;
+                ensure(party.is_wanted() != is_leftover, "a party is wanted or left over")?;
                 let has_worker = entry.slot_of(claim).is_some();
                 ensure(!has_worker || party.stored.is_some(), "a worker has a record")?;
                 let is_removed = |it: &&Request| it.claim == *claim && it.step > Step::Stop;

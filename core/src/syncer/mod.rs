@@ -65,6 +65,7 @@ mod ports;
 mod protocol;
 mod report;
 mod requests;
+mod service;
 
 pub use claim::{Claim, GroupName, InvalidName};
 pub use config::Config;

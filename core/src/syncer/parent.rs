@@ -1,6 +1,8 @@
 //! What a machine that runs the workers itself needs of its manager.
 
-use super::{Claim, Manager, PortMap, State};
+use alloc::sync::Arc;
+
+use super::{Claim, Manager, Port, PortMap};
 use crate::{Key, Ticket};
 
 impl Manager {
@@ -19,10 +21,30 @@ impl Manager {
         }
     }
 
-    pub(crate) fn is_served_or_wanted(&self, claim: &Claim) -> bool {
-        let Some(entry) = self.groups.get(claim.group()) else { return false };
-        self.state(claim) == State::Running
-            || entry.parties.get(claim).is_some_and(|it| it.wish.is_some())
+    /// The claims of a Service that it no longer wants, and that still have a record or a worker.
+    pub(crate) fn leftovers<'a>(
+        &'a self,
+        service: &Key,
+    ) -> impl Iterator<Item = &'a Claim> + use<'a> {
+        self.leftovers.get(service)
+    }
+
+    /// Says how the worker of a leftover is to run, should its group be kept for long.
+    pub(crate) fn offer(&mut self, claim: &Claim, uid: &Arc<str>, port: Port) {
+        let party = self.groups[claim.group()].parties.get_mut(claim).expect("it is left over");
+        party.set_wish(self.numbers.next(), uid, &port).lingers = true;
+        self.touch(claim.group());
+    }
+
+    /// Notes that a worker has its name but cannot start yet. Its Service's other ports need not wait.
+    pub(crate) fn stall(&mut self, claim: &Claim) {
+        self.groups[claim.group()].slot.iter_mut().for_each(|slot| slot.is_stalled = true);
+        self.touch(claim.group());
+    }
+
+    /// Whether one of the [claims](Self::claims) of a Service is to stay for now.
+    pub(crate) fn keeps(&self, claim: &Claim) -> bool {
+        self.keeps_record(&self.groups[claim.group()], claim)
     }
 
     /// Says whether a collection that has not deleted anything yet is still due. If not, it is over.

@@ -2,7 +2,8 @@
 
 use alloc::format;
 
-use super::entry::{Entry, Slot};
+use super::entry::{Entry, Party, Slot};
+use super::service::{Lack, Shelter};
 use super::{Claim, Manager, State, Step, Trouble};
 use crate::attempts::Attempts;
 use crate::{Failure, FailureKind};
@@ -47,6 +48,9 @@ impl Manager {
     fn next_grant<'a>(&self, entry: &'a Entry) -> Option<(&'a Claim, Step)> {
         let steps = entry.parties.iter().filter_map(|(claim, party)| {
             let wish = party.wish.as_ref().filter(|_| self.obstacle(entry, claim).is_none())?;
+            if wish.lingers && self.shelter(entry, claim) != Shelter::Lasting {
+                return None;
+            }
             let step = match wish.ensured {
                 false if wish.record.may_begin() => Step::EnsureRecord,
                 true if entry.slot.is_none() && wish.start.may_begin() => Step::Start,
@@ -104,34 +108,41 @@ impl Manager {
         obstacle
     }
 
-    fn keeps_running(&self, entry: &Entry, Slot { worker, state, .. }: &Slot) -> bool {
-        let claim = &worker.claim;
-        match &entry.parties[claim].wish {
-            Some(wish) => {
-                let port = self.services[claim.service()].ports.get(claim.port());
-                port.is_some_and(|port| port.has_identity_of(&worker.port))
-                    && !wish.record.failure.as_ref().is_some_and(is_foreign)
+    pub(super) fn lack(&self, entry: &Entry, claim: &Claim) -> Option<Lack> {
+        Some(match self.standing(claim) {
+            Standing::Served => return None,
+            Standing::Failing(it) if is_foreign(&it.failure) => Lack::NameTaken,
+            Standing::Pending if entry.slot_of(claim).is_none_or(|it| !it.is_stalled) => {
+                Lack::Pending
             }
-            None => *state == State::Running && self.shelters(entry, claim),
-        }
+            _ => Lack::Failing,
+        })
+    }
+
+    fn keeps_running(&self, entry: &Entry, Slot { worker, .. }: &Slot) -> bool {
+        entry.parties[&worker.claim].wish.as_ref().is_some_and(|wish| {
+            (!wish.lingers || self.shelter(entry, &worker.claim) > Shelter::None)
+                && wish.port.has_identity_of(&worker.port)
+                && !wish.record.failure.as_ref().is_some_and(is_foreign)
+        })
     }
 
     pub(super) fn keeps_record(&self, entry: &Entry, claim: &Claim) -> bool {
-        entry.parties[claim].wish.is_some() || !self.complete || self.shelters(entry, claim)
+        entry.parties[claim].is_wanted()
+            || !self.complete
+            || self.shelter(entry, claim) > Shelter::None
     }
 
-    /// Whether a Service keeps a group that it does not ask for, as its request may be a mistake.
-    fn shelters(&self, entry: &Entry, claim: &Claim) -> bool {
-        let Some(service) = self.services.get(claim.service()) else { return false };
+    fn shelter(&self, entry: &Entry, claim: &Claim) -> Shelter {
+        let Some(service) = self.services.get(claim.service()) else { return Shelter::None };
         // Two Services that swap names would otherwise wait for each other.
-        if service.doubted || entry.parties.values().any(|party| party.wish.is_some()) {
-            return service.doubted;
+        let is_asked_for = entry.parties.values().any(Party::is_wanted);
+        let wish = entry.parties[claim].wish.as_ref();
+        let was_refused = wish.and_then(|it| it.start.failure.as_ref()).is_some_and(is_foreign);
+        match !service.doubted && (is_asked_for || was_refused) {
+            true => Shelter::None,
+            false => service.shelter(Some(claim.port())),
         }
-        service.claims(claim.service()).any(|wanted| match self.standing(&wanted) {
-            Standing::Served => false,
-            Standing::Pending => true,
-            Standing::Failing(it) => is_foreign(&it.failure) || wanted.port() == claim.port(),
-        })
     }
 }
 

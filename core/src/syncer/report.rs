@@ -16,7 +16,7 @@ pub struct Report {
     pub errors: usize,
     /// The ports that are on their way, with no failure so far.
     pub pending: usize,
-    /// The cause of each error, and each failure to stop or clean up, which is in no count.
+    /// The cause of each error, and each failure of an unwanted group, which is in no count.
     pub troubles: Vec<Trouble>,
 }
 

@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use super::entry::{Entry, Slot};
+use super::entry::{Entry, Slot, Wish};
 use super::{Claim, GroupName, Manager, Output, Record, State, Step, Trouble, Worker};
 use crate::attempts::Attempts;
 use crate::{Failure, Ticket};
@@ -55,20 +55,20 @@ impl Manager {
         let party = entry.parties.get_mut(claim).expect("a step is for a party");
         match step {
             Step::EnsureRecord => {
-                party.wish.iter_mut().for_each(|wish| wish.answer_counts = true);
-                let uid = self.services[claim.service()].uid.clone();
-                Output::EnsureRecord(ticket, Record::new(claim.clone(), uid))
+                let wish = party.wish.as_mut().expect("it is wanted");
+                wish.answer_counts = true;
+                Output::EnsureRecord(ticket, Record::new(claim.clone(), wish.uid.clone()))
             }
             Step::Start => {
                 let stored = party.stored.get_or_insert_default();
                 (stored.collected, stored.removal) = (false, Attempts::default());
-                let port = self.services[claim.service()].ports.get(claim.port());
-                let port = port.expect("it is wanted").clone();
+                let port = party.wish.as_ref().expect("it is wanted").port.clone();
                 let worker = Worker { number: self.numbers.next(), claim: claim.clone(), port };
                 entry.slot = Some(Slot {
                     worker: worker.clone(),
                     state: State::Starting,
                     since: self.now,
+                    is_stalled: false,
                     ticket: Some(ticket),
                     stop: Attempts::default(),
                 });
@@ -83,6 +83,7 @@ impl Manager {
             }
             Step::Collect => Output::Collect(ticket, claim.clone()),
             Step::ReleaseRecord => {
+                party.wish.iter_mut().for_each(Wish::doubt_record);
                 party.stored.iter_mut().for_each(|stored| stored.seen_again = false);
                 Output::ReleaseRecord(ticket, claim.clone())
             }
@@ -148,8 +149,8 @@ impl Manager {
                 let party = entry.parties.entry(claim.clone()).or_default();
                 let seen = &party.stored.get_or_insert_default().seen;
                 if let Some(wish) = &mut party.wish {
-                    let uid = &self.services[claim.service()].uid;
-                    let is_seen = seen.as_ref().is_some_and(|it| it.service_uid() == Some(uid));
+                    let is_seen =
+                        seen.as_ref().is_some_and(|it| it.service_uid() == Some(&wish.uid));
                     wish.record.reset();
                     wish.ensured = wish.answer_counts;
                     wish.recheck_at = (wish.ensured && !is_seen)

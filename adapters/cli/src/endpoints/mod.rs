@@ -39,7 +39,7 @@ pub(crate) async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
     if let Some(leadership) = &leadership {
         (builder, server) = (builder.leader(leadership), server.show("lease", leadership.clone()));
     }
-    let endpoints = builder.start(backend);
+    let endpoints = builder.start(backend)?;
 
     let listening = listener.serve(server.require("endpoints", endpoints.clone())).await;
     if listening.is_ok() {

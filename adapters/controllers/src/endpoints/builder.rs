@@ -63,8 +63,8 @@ impl Endpoints {
 }
 
 impl Builder {
-    /// Names it in its records, Events and metrics. It must be fit for a label's value, and must not
-    /// change while it has records. The default is `keelwatch`.
+    /// Names it in its records, Events and metrics. It must not change while it has records.
+    /// The default is `keelwatch`.
     ///
     /// Controllers with different names leave each other's records alone. Give each its own
     /// annotations, gate and class too.
@@ -90,8 +90,7 @@ impl Builder {
     }
 
     /// Sets what marks its groups as this cluster's, instead of the UID of the `kube-system`
-    /// namespace. It must never change, and must begin with eight lower-case letters, digits or
-    /// dashes, or consist of fewer.
+    /// namespace. It must never change.
     pub fn cluster_id(self, id: impl Into<String>) -> Self {
         Self { cluster_id: Some(id.into()), ..self }
     }
@@ -128,7 +127,9 @@ impl Builder {
     /// # Panics
     ///
     /// Outside a tokio runtime.
-    pub fn start(self, backend: impl GroupBackend) -> Endpoints {
+    pub fn start(self, backend: impl GroupBackend) -> Result<Endpoints, InvalidSetting> {
+        check("name", &self.server.names.controller)?;
+        self.cluster_id.iter().try_for_each(|id| check("cluster identifier", id))?;
         let Self { server, informers, discovery, cluster_id, leadership, config, dry_run, seed } =
             self;
         let names = server.names.clone();
@@ -136,11 +137,26 @@ impl Builder {
         let driver = driver.config(config).dry_run(dry_run).seed(seed);
         let task =
             Task { driver, names, informers, discovery, cluster_id, obstacle: Arc::default() };
-        Endpoints::spawn(task, leadership)
+        Ok(Endpoints::spawn(task, leadership))
     }
 
     fn rename(mut self, change: impl FnOnce(&mut Names)) -> Self {
         change(Arc::make_mut(&mut self.server.names));
         self
     }
+}
+
+/// The name or the cluster identifier of a [`Builder`] cannot go into labels and group names.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the {setting} {text:?} must be 1 to 63 lower-case letters, digits and inner dashes")]
+pub struct InvalidSetting {
+    setting: &'static str,
+    text: String,
+}
+
+fn check(setting: &'static str, text: &str) -> Result<(), InvalidSetting> {
+    let is_valid = (1..=63).contains(&text.len())
+        && text.trim_matches('-') == text
+        && text.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    if is_valid { Ok(()) } else { Err(InvalidSetting { setting, text: text.into() }) }
 }

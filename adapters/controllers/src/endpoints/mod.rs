@@ -8,7 +8,7 @@
 //! use keelwatch_controllers::endpoints::{Endpoints, GroupBackend};
 //! use keelwatch_kube::{Discovery, Informers, LeaderElection};
 //!
-//! # async fn example(client: kube::Client, balancer: impl GroupBackend, stop: impl Future<Output = ()>) {
+//! # async fn example(client: kube::Client, balancer: impl GroupBackend, stop: impl Future<Output = ()>) -> Result<(), Box<dyn std::error::Error>> {
 //! let (informers, discovery) = (Informers::new(client.clone()), Discovery::new(client.clone()));
 //! let leadership = LeaderElection::new(client.clone(), "edge", "edge-endpoints").start();
 //! let endpoints = Endpoints::builder(client, &informers, &discovery)
@@ -17,13 +17,13 @@
 //!     .gate("example.io/in-group")
 //!     .class_domain("example.io")
 //!     .leader(&leadership)
-//!     .start(balancer);
+//!     .start(balancer)?;
 //! informers.start();
 //!
 //! stop.await;
 //! endpoints.shutdown().await;
 //! leadership.release().await;
-//! # }
+//! # Ok(()) }
 //! ```
 
 mod annotations;
@@ -37,8 +37,8 @@ mod running;
 mod server;
 mod views;
 
-pub use builder::Builder;
 use builder::Names;
+pub use builder::{Builder, InvalidSetting};
 pub use keelwatch_core::endpoints::{
     Config, Counts, GroupStatus, Reason, ServiceStatus, Status, View, Warning,
 };

@@ -18,7 +18,6 @@ use keelwatch_core::{Failure, FailureKind, Machine};
 use crate::watches::{failure, pick};
 use balancer::group_of;
 pub use balancer::{Balancer, Zones};
-use objects::VIEWS;
 pub use world::{CLUSTER, Pending, World};
 
 /// One thing that happens. Numbers that pick something wrap around, so every value is valid.
@@ -100,7 +99,7 @@ fn apply(world: &mut World, answers: &mut Vec<Input>, op: Op) {
         Op::Slice(which, pods) => world.put(edits::slice(which, pods)),
         Op::Pod(which, how) => world.put(edits::pod(which, how)),
         Op::Node(which, how) => world.put(edits::node(which, how)),
-        Op::Deliver(view) => _ = world.deliver(VIEWS[usize::from(view) % VIEWS.len()]),
+        Op::Deliver(view) => _ = world.deliver(View::ALL[usize::from(view) % View::ALL.len()]),
         Op::Poll => world.poll(),
         Op::Perform(which, how) => {
             if let Some(at) =

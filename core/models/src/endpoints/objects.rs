@@ -80,9 +80,6 @@ pub struct Objects {
     pub records: BTreeMap<Key, (Record, Option<Standing>)>,
 }
 
-pub(super) const VIEWS: [View; 6] =
-    [View::Services, View::Ingresses, View::Slices, View::Pods, View::Nodes, View::Records];
-
 pub(super) fn view_of(observation: &Observation) -> View {
     match observation {
         Observation::Service(_) => View::Services,
@@ -133,7 +130,7 @@ impl Objects {
             .chain(
                 records.into_values().map(|(record, status)| Observation::Record(record, status)),
             )
-            .chain(VIEWS.map(Observation::Synced))
+            .chain(View::ALL.iter().copied().map(Observation::Synced))
     }
 
     pub(super) fn has_record(&self, claim: &Claim) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use keelwatch_core::Key;
-use keelwatch_core::endpoints::{Membership, Output, Request};
+use keelwatch_core::endpoints::{Group, Membership, Output, Request};
 use keelwatch_core::syncer::{Claim, Record, State};
 
 use super::world::claim_of;
@@ -21,6 +21,10 @@ pub(super) fn assert_converged(world: &World) {
             objects.services.contains_key(claim.service()) && !content.contains(claim.service());
         assert!(objects.wants(&claim) || is_sheltered, "{claim} has leaked");
         assert!(objects.has_record(&claim), "{claim} has no record");
+        let exists = |(group, _): &(Group, _)| *group == Group::new(CLUSTER, claim.clone());
+        if claim.port() != 0 && world.balancer.0.get(claim.group().as_str()).is_some_and(exists) {
+            assert_equals_calculation(world, &claim);
+        }
     }
     for (key, pod) in
         objects.pods.iter().filter(|(_, it)| it.gate_is_closed && !it.terminating && !it.finished)

@@ -152,7 +152,7 @@ impl World {
     ) {
         let end = self.now + time;
         for _ in 0..100_000 {
-            super::objects::VIEWS.into_iter().for_each(|view| while self.deliver(view) {});
+            View::ALL.iter().for_each(|&view| while self.deliver(view) {});
             self.poll();
             if let Some(at) =
                 self.pending.iter_mut().position(|it| intercept(it, &mut self.balancer))
@@ -287,11 +287,9 @@ impl World {
                 is_deletion != (other == group),
                 "a group has two writers: {earlier} and {request}"
             );
-            if let (Request::Change(_, zone, _, these), Request::Change(_, same, _, those)) =
-                (request, earlier)
-            {
+            if let (Request::Change(.., these), Request::Change(.., those)) = (request, earlier) {
                 assert!(
-                    zone != same || !these.iter().any(|it| those.contains(it)),
+                    !these.iter().any(|it| those.contains(it)),
                     "an endpoint has two operations"
                 );
             }
@@ -304,11 +302,16 @@ impl World {
             assert!(limits.drains() || *action != Action::Drain, "it cannot drain");
             if self.checks_members && claim.port() != 0 && told.wants(&claim) {
                 let wanted = told.endpoints(claim.service(), claim.port());
-                let is_wanted = |it: &Endpoint| wanted.contains_key(&(zone.clone(), it.clone()));
-                assert!(
-                    endpoints.iter().all(|it| is_wanted(it) == (*action == Action::Attach)),
-                    "{request} is wrong"
-                );
+                for endpoint in endpoints {
+                    let pod = wanted.get(&(zone.clone(), endpoint.clone()));
+                    // A Pod that waits may have inherited the health of another.
+                    let waits = pod.into_iter().flatten().any(|pod| told.pods[pod].gate_is_closed);
+                    let is_renewal = waits && *action == Action::Detach;
+                    assert!(
+                        is_renewal || pod.is_some() == (*action == Action::Attach),
+                        "{request} is wrong"
+                    );
+                }
             }
         }
     }

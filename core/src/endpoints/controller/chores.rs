@@ -12,6 +12,8 @@ use crate::{Backoff, BrokenInvariant, Failure, FailureKind, Instant, Key, Machin
 
 /// A slice and its Pods change in no fixed order, so an endpoint is often invalid for a moment.
 const PATIENCE_WITH_ENDPOINTS: Duration = Duration::from_secs(10);
+/// Counts and texts can change with every answer of a load balancer that is failing.
+const REWORDING_INTERVAL: Duration = Duration::from_secs(30);
 /// The API server drops an Event after an hour.
 const REMINDER: Duration = Duration::from_secs(30 * 60);
 
@@ -21,6 +23,8 @@ pub(super) enum Chore {
     Advert(Key),
     Standing(Key),
     Gate(Key),
+    /// A reading of the Services of a namespace, which is given as a key without a name.
+    Survey(Key),
     Warning(Key, Reason, String),
 }
 
@@ -33,6 +37,7 @@ struct Entry {
     /// The class of the failure that was last logged.
     failing: Option<FailureKind>,
     announced: bool,
+    made_at: Option<Instant>,
 }
 
 #[derive(Debug)]
@@ -68,26 +73,38 @@ impl Chores {
             return;
         };
         let earlier = self.entries.get(&chore);
-        if earlier.is_some_and(|entry| entry.request == request && !entry.outdated) {
+        if earlier.is_some_and(|entry| {
+            entry.request == request && !(entry.outdated && entry.failing.is_none())
+        }) {
             return;
         }
-        let (priority, delay) = match chore {
-            Chore::Gate(_) => (Priority::Live, Duration::ZERO),
-            Chore::Warning(_, Reason::InvalidEndpoint, _) => {
-                (Priority::Background, PATIENCE_WITH_ENDPOINTS)
+        let not_before = match (&chore, earlier) {
+            (_, Some(earlier)) if is_rewording(&earlier.request, &request) => {
+                earlier.made_at.map_or(earlier.not_before, |at| at + REWORDING_INTERVAL)
             }
-            _ => (Priority::Background, Duration::ZERO),
+            (Chore::Warning(_, Reason::InvalidEndpoint, _), _) => now + PATIENCE_WITH_ENDPOINTS,
+            _ => now,
         };
-        let failing = earlier.and_then(|entry| entry.failing);
+        let priority =
+            if matches!(chore, Chore::Gate(_)) { Priority::Live } else { Priority::Background };
+        let (failing, made_at) = earlier.map(|it| (it.failing, it.made_at)).unwrap_or_default();
         let entry =
-            Entry { request, not_before: now + delay, outdated: false, failing, announced: false };
+            Entry { request, not_before, outdated: false, failing, announced: false, made_at };
         self.entries.insert(chore.clone(), entry);
         self.queue.add(now, chore, priority);
     }
 
+    /// Notes that the object is as `request` would make it. This paces any rewording.
+    pub(super) fn satisfy(&mut self, chore: &Chore, request: Request) {
+        if let Some(entry) = self.entries.get_mut(chore) {
+            (entry.request, entry.outdated, entry.failing) = (request, false, None);
+            self.queue.forget(chore);
+        }
+    }
+
     /// Notes that the object has changed. A chore that is backing off keeps to that.
     pub(super) fn hear(&mut self, chore: &Chore) {
-        self.entries.get_mut(chore).into_iter().for_each(|it| it.outdated = it.failing.is_none());
+        self.entries.get_mut(chore).into_iter().for_each(|it| it.outdated = true);
     }
 
     pub(super) fn next_run(&mut self, now: Instant) -> Option<Run> {
@@ -97,6 +114,7 @@ impl Chores {
                     Outcome::Again(entry.not_before.since(now))
                 }
                 Some(entry) => {
+                    (entry.made_at, entry.outdated) = (Some(now), false);
                     let line =
                         match (&entry.request, core::mem::replace(&mut entry.announced, true)) {
                             (Request::Warn(service, warning), false) => {
@@ -124,13 +142,16 @@ impl Chores {
         let (Chore::Advert(key)
         | Chore::Standing(key)
         | Chore::Gate(key)
+        | Chore::Survey(key)
         | Chore::Warning(key, ..)) = chore;
         let (mut outcome, mut line) = (Outcome::Done, None);
         match (self.entries.get_mut(chore), result) {
             (None, _) => {}
             (Some(entry), Ok(())) => {
                 entry.failing = None;
-                if matches!(chore, Chore::Warning(..)) {
+                if entry.outdated {
+                    outcome = Outcome::Again(Duration::ZERO);
+                } else if matches!(chore, Chore::Warning(..)) {
                     outcome = Outcome::Again(REMINDER);
                 }
             }
@@ -151,5 +172,19 @@ impl Chores {
     pub(super) fn check_invariants(&self) -> Result<(), BrokenInvariant> {
         self.queue.check_invariants()?;
         ensure(self.queue.status().scheduled <= self.entries.len(), "only chores are scheduled")
+    }
+}
+
+/// Whether `new` tells of the same trouble in other words. Whoever edits a request is answered at once.
+fn is_rewording(old: &Request, new: &Request) -> bool {
+    match (old, new) {
+        (Request::Warn(old, _), Request::Warn(new, warning)) => {
+            old == new && warning.reason != Reason::InvalidRequest
+        }
+        (Request::ReportRecord(_, old), Request::ReportRecord(_, new)) => {
+            let reasons = old.problem.as_ref().zip(new.problem.as_ref());
+            old.zones == new.zones && reasons.is_some_and(|(old, new)| old.0 == new.0)
+        }
+        _ => false,
     }
 }

@@ -1,12 +1,13 @@
 //! The gates of Pods that no group will ever find healthy. The syncers open all others.
 
 use alloc::string::String;
+use alloc::vec::Vec;
 
 use super::Controller;
 use super::chores::Chore;
 use super::collection::cache_is_behind;
 use crate::endpoints::wish::Wish;
-use crate::endpoints::{Ingress, Opening, Pod, Request, Service, View};
+use crate::endpoints::{Opening, Pod, Reference, Reply, Request, Service, View};
 use crate::{Failure, Key};
 
 impl Controller {
@@ -17,42 +18,65 @@ impl Controller {
     }
 
     pub(super) fn review_gate(&mut self, key: &Key) {
-        let chore = Chore::Gate(key.clone());
+        let (chore, namespace) = (Chore::Gate(key.clone()), key.sibling(""));
         let pod = self.cluster.pods.get(key).filter(|_| self.closed_gates.contains(key));
-        let request = pod.and_then(|pod| match self.chores.get(&chore) {
-            Some(open @ Request::OpenGate(target, opening))
-                if *target == pod.reference
-                    && (*opening != Opening::Ungrouped || self.is_ungrouped(pod)) =>
-            {
-                Some(open.clone())
-            }
-            // The Service that will gate it may have been made, and not be in the cache yet.
-            _ => self.is_ungrouped(pod).then(|| Request::ReadServices {
-                namespace: key.namespace().unwrap_or_default().into(),
-                name: None,
-            }),
+        let is_ungrouped = pod.is_some_and(|pod| self.is_ungrouped(pod));
+        let opening = self.chores.get(&chore).filter(|request| {
+            matches!(request, Request::OpenGate(target, opening)
+                if pod.is_some_and(|pod| pod.reference == *target)
+                    && (is_ungrouped || *opening != Opening::Ungrouped))
         });
-        self.chores.set(self.now, chore, request);
+        // The Service that will gate it may have been made, and not be in the cache yet.
+        let needs_survey = is_ungrouped && opening.is_none();
+        self.chores.set(self.now, chore, opening.cloned());
+        self.ungrouped.set(namespace.clone(), key.clone(), needs_survey);
+
+        let survey = self.ungrouped.contains_key(&namespace).then(|| Request::ReadServices {
+            namespace: key.namespace().unwrap_or_default().into(),
+            name: None,
+        });
+        let chore = Chore::Survey(namespace);
+        if needs_survey {
+            self.chores.hear(&chore);
+        }
+        self.chores.set(self.now, chore, survey);
     }
 
-    /// Takes in the Services that were read for the gate of `key`.
-    pub(super) fn open_if_ungrouped(
+    /// The Pods that a survey which begins now can speak for.
+    pub(super) fn surveyed(&self, namespace: &Key) -> Vec<Reference> {
+        self.ungrouped.get(namespace).map(|key| self.cluster.pods[key].reference.clone()).collect()
+    }
+
+    pub(super) fn open_ungrouped(
         &mut self,
-        key: &Key,
-        services: &[Service],
-        ingresses: &[Ingress],
+        pods: Vec<Reference>,
+        result: Result<Reply, Failure>,
     ) -> Result<(), Failure> {
-        let chore = Chore::Gate(key.clone());
-        let is_asking = matches!(self.chores.get(&chore), Some(Request::ReadServices { .. }));
-        let Some(pod) = self.cluster.pods.get(key).filter(|_| is_asking) else { return Ok(()) };
-        let mut selecting = services.iter().filter(|it| !it.selector.is_empty() && it.selects(pod));
-        if selecting.any(|it| may_gate(&Wish::of(&self.cluster_id, it, ingresses.iter()))) {
-            return Err(cache_is_behind());
+        let Ok(Reply::Services(services, ingresses)) = result else {
+            return Err(Reply::failure(result));
+        };
+        let gates = |it: &&Service| {
+            !it.selector.is_empty() && may_gate(&Wish::of(&self.cluster_id, it, ingresses.iter()))
+        };
+        let (gating, mut outcome) = (Vec::from_iter(services.iter().filter(gates)), Ok(()));
+        for target in pods {
+            let Some(pod) = self.cluster.pods.get(&target.key).filter(|it| it.reference == target)
+            else {
+                continue;
+            };
+            let chore = Chore::Gate(target.key.clone());
+            if gating.iter().any(|service| service.selects(pod)) {
+                outcome = Err(cache_is_behind());
+            } else if self.chores.get(&chore).is_none() {
+                self.due.gates.push(&target.key);
+                self.chores.set(
+                    self.now,
+                    chore,
+                    Some(Request::OpenGate(target, Opening::Ungrouped)),
+                );
+            }
         }
-        let request = Request::OpenGate(pod.reference.clone(), Opening::Ungrouped);
-        self.chores.set(self.now, chore, Some(request));
-        self.due.gates.push(key);
-        Ok(())
+        outcome
     }
 
     /// Waiting for an address gives a Service that is applied together with the Pod time to appear.
@@ -61,7 +85,7 @@ impl Controller {
         let mut services =
             self.cluster.services_selecting(pod).chain(self.cluster.services_with(key));
         !pod.addresses.is_empty()
-            && !self.views.are_partial(&[View::Services, View::Ingresses, View::Slices], key)
+            && !self.views.are_partial(&[View::Services, View::Slices], key)
             && !services.any(|service| self.wishes.get(&service).is_some_and(may_gate))
     }
 }

@@ -11,12 +11,13 @@ mod workers;
 use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use alloc::string::{String, ToString};
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::cluster::Cluster;
 use super::syncer::Call;
 use super::wish::Wish;
-use super::{Config, Input, Limits, Output, Reply, Request, Standing};
+use super::{Config, Input, Limits, Output, Reference, Reply, Request, Standing};
 use crate::collections::{Map, Multimap, Worklist};
 use crate::machine::ensure;
 use crate::random::Random;
@@ -49,6 +50,8 @@ pub struct Controller {
     /// The zones that a failed deletion has left.
     remains: Map<Claim, BTreeSet<String>>,
     closed_gates: BTreeSet<Key>,
+    /// By namespace, the Pods that seem to have no group to wait for.
+    ungrouped: Multimap<Key, Key>,
 
     manager: Manager,
     workers: Map<GroupName, Running>,
@@ -60,6 +63,9 @@ pub struct Controller {
     routes: BTreeMap<Ticket, Route>,
     /// How many of the routes lead to the load balancer.
     calls: usize,
+    /// By Service, the calls of its syncers, and the syncers that wait for one of those to end.
+    calls_of: Map<Key, usize>,
+    held_back: Multimap<Key, GroupName>,
     deletions: VecDeque<(Ticket, Claim)>,
     deadlines: Timers<Ticket>,
     timers: Timers<GroupName>,
@@ -85,6 +91,7 @@ enum Route {
     Deletion(Ticket, Claim),
     Syncer(GroupName, Call),
     Chore(Ticket, Chore),
+    Survey(Ticket, Chore, Vec<Reference>),
 }
 
 impl Route {
@@ -105,9 +112,9 @@ impl Controller {
         // syncer's start or stop, which the deadlines of its calls bound.
         let pacing = syncer::Config::default().backoff(config.backoff);
         let pacing = pacing.timeout(Duration::MAX).worker_timeout(None);
-        let (now, views, wishes, records, remains, closed_gates) = Default::default();
+        let (now, views, wishes, records, remains, closed_gates, ungrouped) = Default::default();
         let (workers, l4_workers, reported, routes, calls, deletions) = Default::default();
-        let (deadlines, timers, due, outputs) = Default::default();
+        let (calls_of, held_back, deadlines, timers, due, outputs) = Default::default();
         Self {
             cluster_id: cluster_id.into(),
             cluster: Cluster::new(random.next()),
@@ -122,11 +129,14 @@ impl Controller {
             records,
             remains,
             closed_gates,
+            ungrouped,
             workers,
             l4_workers,
             reported,
             routes,
             calls,
+            calls_of,
+            held_back,
             deletions,
             deadlines,
             timers,
@@ -153,12 +163,15 @@ impl Controller {
             Route::Deletion(ticket, claim) => self.deleted(ticket, claim, result),
             Route::Syncer(name, call) => self.call_answered(&name, call, result),
             Route::Chore(ticket, chore) => {
-                let result = match (&chore, result) {
-                    (Chore::Gate(pod), Ok(Reply::Services(services, ingresses))) => {
-                        self.open_if_ungrouped(pod, &services, &ingresses)
-                    }
-                    (_, result) => Reply::done(result),
-                };
+                self.outputs.extend(self.chores.finish(
+                    self.now,
+                    ticket,
+                    &chore,
+                    Reply::done(result),
+                ));
+            }
+            Route::Survey(ticket, chore, pods) => {
+                let result = self.open_ungrouped(pods, result);
                 self.outputs.extend(self.chores.finish(self.now, ticket, &chore, result));
             }
         }
@@ -210,7 +223,13 @@ impl Controller {
             self.review_reports(&service);
         } else if let Some(Run { ticket, chore, request, line }) = self.chores.next_run(self.now) {
             self.outputs.extend(line);
-            self.send(Route::Chore(ticket, chore), request);
+            let route = match &chore {
+                Chore::Survey(namespace) => {
+                    Route::Survey(ticket, chore.clone(), self.surveyed(namespace))
+                }
+                _ => Route::Chore(ticket, chore),
+            };
+            self.send(route, request);
         } else {
             return false;
         }

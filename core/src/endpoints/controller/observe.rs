@@ -21,7 +21,10 @@ pub(super) struct Views {
 
 impl Default for Views {
     fn default() -> Self {
-        Self { unsynced: View::ALL.map(|view| (view, None)).into(), unreadable: BTreeMap::new() }
+        Self {
+            unsynced: View::ALL.iter().map(|view| (*view, None)).collect(),
+            unreadable: BTreeMap::new(),
+        }
     }
 }
 
@@ -138,7 +141,7 @@ impl Controller {
     fn set_unreadable(&mut self, view: View, objects: Vec<Unreadable>) {
         let earlier = self.views.unreadable.remove(&view).unwrap_or_default();
         if earlier != objects {
-            self.workers.keys().for_each(|name| self.due.goals.push(name));
+            self.cluster.services.keys().for_each(|service| self.due.wishes.push(service));
             self.closed_gates.iter().for_each(|pod| self.due.gates.push(pod));
         }
         for object in objects.iter().filter(|object| !earlier.contains(object)) {

@@ -42,13 +42,17 @@ impl Controller {
     }
 
     pub(super) fn review_reports(&mut self, key: &Key) {
-        let (troubles, mut chores) = (self.manager.report(key).troubles, BTreeMap::new());
+        let troubles = self.manager.report(key).troubles;
+        let (mut chores, mut satisfied) = (BTreeMap::new(), BTreeMap::new());
         for claim in self.manager.claims(key) {
-            if let Some(standing) = self.new_standing(&claim, &troubles) {
-                chores.insert(
-                    Chore::Standing(claim.record_key()),
-                    Request::ReportRecord(claim, standing),
-                );
+            let Some(standing) = self.standing(&claim, &troubles) else { continue };
+            let (record, is_troubled) = (claim.record_key(), standing.problem.is_some());
+            let is_stored = self.records[&record].1.as_ref() == Some(&standing);
+            let entry = (Chore::Standing(record), Request::ReportRecord(claim, standing));
+            match is_stored {
+                false => _ = chores.insert(entry.0, entry.1),
+                true if is_troubled => _ = satisfied.insert(entry.0, entry.1),
+                true => {}
             }
         }
         if let Some(service) = self.cluster.services.get(key) {
@@ -64,8 +68,16 @@ impl Controller {
                 chores.insert(chore, Request::Warn(reference.clone(), warning));
             }
         }
-        let over =
-            Vec::from_iter(self.reported.get(key).filter(|it| !chores.contains_key(*it)).cloned());
+        let over = Vec::from_iter(
+            self.reported
+                .get(key)
+                .filter(|it| !chores.contains_key(*it) && !satisfied.contains_key(*it))
+                .cloned(),
+        );
+        for (chore, request) in satisfied {
+            self.reported.set(key.clone(), chore.clone(), true);
+            self.chores.satisfy(&chore, request);
+        }
         let over = over.into_iter().map(|chore| (chore, None));
         for (chore, request) in over.chain(chores.into_iter().map(|(chore, it)| (chore, Some(it))))
         {
@@ -85,9 +97,7 @@ impl Controller {
             return service.advert.clone();
         }
         let mut advert = Advert::default();
-        for claim in
-            self.manager.claims(key).filter(|claim| self.manager.is_served_or_wanted(claim))
-        {
+        for claim in self.manager.claims(key).filter(|claim| self.manager.keeps(claim)) {
             let name = claim.group().to_string();
             let is_taken =
                 |it: &Trouble| it.claim == claim && it.failure.kind() == FailureKind::Foreign;
@@ -105,8 +115,8 @@ impl Controller {
         Some(advert).filter(|advert| !advert.groups.is_empty())
     }
 
-    /// What the record of `claim` should say, if that is known and is not what it says.
-    fn new_standing(&self, claim: &Claim, troubles: &[Trouble]) -> Option<Standing> {
+    /// What the record of `claim` should say, if that is known.
+    fn standing(&self, claim: &Claim, troubles: &[Trouble]) -> Option<Standing> {
         let (_, earlier) = self.records.get(&claim.record_key()).filter(|(it, _)| it == claim)?;
         let syncer = self.syncer_of(claim);
         let trouble = troubles
@@ -126,7 +136,7 @@ impl Controller {
             _ => earlier.clone().unwrap_or_default().zones,
         };
         let problem = problem.map(|it| (it.reason.as_str().into(), it.to_string()));
-        Some(Standing { zones, problem }).filter(|standing| Some(standing) != earlier.as_ref())
+        Some(Standing { zones, problem })
     }
 
     fn warnings(&self, key: &Key, troubles: &[Trouble]) -> Vec<Warning> {

@@ -6,13 +6,19 @@ use alloc::vec::Vec;
 use super::Controller;
 use crate::Key;
 use crate::collections::trim;
-use crate::endpoints::Service;
 use crate::endpoints::wish::{self, Wish};
+use crate::endpoints::{Service, View};
 use crate::syncer::PortMap;
 
 impl Controller {
     pub(super) fn wish_of(&self, service: &Service) -> Result<Wish, String> {
-        Wish::of(&self.cluster_id, service, self.cluster.ingresses_of(&service.reference.key))
+        let key = &service.reference.key;
+        let mut wish = Wish::of(&self.cluster_id, service, self.cluster.ingresses_of(key))?;
+        let follows_ingresses = service.ask.iter().flatten().any(|ask| ask.ingress);
+        if follows_ingresses && self.views.are_partial(&[View::Ingresses], key) {
+            wish.doubt = Some("an Ingress that may refer to the Service cannot be read".into());
+        }
+        Ok(wish)
     }
 
     pub(super) fn review_wish(&mut self, key: &Key) {
@@ -24,30 +30,24 @@ impl Controller {
             trim(&mut self.wishes);
             return self.manager.stop(self.now, key);
         };
-        let wish = self.wish_of(service);
+        let (wish, uid) = (self.wish_of(service), &service.reference.uid);
         let (ports, is_doubted) = match &wish {
             Ok(wish) => (wish.ports.clone(), wish.doubt.is_some()),
-            Err(_) => (self.ports_as_they_are(service), true),
+            Err(_) => (PortMap::new(), true),
         };
-        if !self.manager.wants(key, &service.reference.uid, &ports, is_doubted) {
-            self.manager.ensure(self.now, key, &service.reference.uid, ports);
+        if !self.manager.wants(key, uid, &ports, is_doubted) {
+            self.manager.ensure(self.now, key, uid, ports);
             if is_doubted {
                 self.manager.doubt(self.now, key);
             }
         }
-        self.wishes.insert(key.clone(), wish);
-    }
-
-    /// A Service whose request is malformed goes on with what it wanted, or after a restart with
-    /// what its records show. Otherwise its groups would be left with endpoints that have gone.
-    fn ports_as_they_are(&self, service: &Service) -> PortMap {
-        let key = &service.reference.key;
-        if self.wishes.contains_key(key) {
-            return self.manager.ports(key).cloned().unwrap_or_default();
+        // A group that is kept because of a mistake must not be left with endpoints that have gone,
+        // even if all that is known of it after a restart is its record.
+        for claim in Vec::from_iter(self.manager.leftovers(key).cloned()) {
+            if let Some(port) = wish::port(service, claim.port(), claim.group().clone()) {
+                self.manager.offer(&claim, uid, port);
+            }
         }
-        let recorded = Vec::from_iter(self.manager.claims(key));
-        PortMap::from_iter(recorded.into_iter().filter_map(|claim| {
-            Some((claim.port(), wish::port(service, claim.port(), claim.group().clone())?))
-        }))
+        self.wishes.insert(key.clone(), wish);
     }
 }

@@ -59,24 +59,34 @@ impl Controller {
         let Some(Running { worker, syncer, .. }) = self.workers.get_mut(name) else { return };
         let key = worker.claim().service();
         let Some(service) = self.cluster.services.get(key) else { return };
-        let checks_pod_ranges = self.config.checks_pod_ranges;
-        let mut goal =
-            Calculator { cluster: &self.cluster, service, checks_pod_ranges }.goal(worker.port());
+        let calculator = Calculator {
+            cluster: &self.cluster,
+            service,
+            checks_pod_ranges: self.config.checks_pod_ranges,
+            may_lack_objects: self.views.are_partial(&[View::Pods, View::Nodes], key),
+        };
+        let mut goal = calculator.goal(worker.port());
         goal.zones
             .extend(self.wishes.get(key).into_iter().flatten().flat_map(|it| it.zones.clone()));
-        goal.is_partial = self.views.are_partial(&[View::Slices, View::Pods, View::Nodes], key);
-        syncer.set_goal(goal);
+        goal.is_partial |= self.views.are_partial(&[View::Slices], key);
+        syncer.set_goal(self.now, goal);
         self.due.calls.push(name);
         self.due.reports.push(key);
     }
 
     /// Makes one call, then lets the other syncers have their turns.
     pub(super) fn drive(&mut self, name: &GroupName) {
-        let Some(Running { syncer, .. }) = self.workers.get_mut(name) else { return };
+        let Some(Running { worker, syncer, .. }) = self.workers.get_mut(name) else { return };
+        let service = worker.claim().service();
+        // A Service whose calls hang must leave room for the others.
+        if self.calls_of.get(service).is_some_and(|calls| *calls >= self.limits.calls.div_ceil(4)) {
+            return self.held_back.set(service.clone(), name.clone(), true);
+        }
         let Some(call) = syncer.next_call(self.now) else {
             return self.timers.set(name, syncer.deadline());
         };
         let request = syncer.request(&call);
+        *self.calls_of.entry(service.clone()).or_default() += 1;
         self.send(Route::Syncer(name.clone(), call), request);
         self.due.calls.push(name);
     }
@@ -88,6 +98,15 @@ impl Controller {
         result: Result<Reply, Failure>,
     ) {
         let Running { worker, syncer, .. } = &mut self.workers[name];
+        let service = worker.claim().service();
+        self.calls_of[service] -= 1;
+        if self.calls_of[service] == 0 {
+            self.calls_of.swap_remove(service);
+        }
+        for held in Vec::from_iter(self.held_back.get(service).cloned()) {
+            self.due.calls.push(&held);
+            self.held_back.set(service.clone(), held, false);
+        }
         for (pod, opening) in syncer.answer(self.now, call, result) {
             let is_current = self.cluster.pods.get(&pod.key).is_some_and(|it| it.reference == pod);
             let chore = Chore::Gate(pod.key.clone());
@@ -98,14 +117,17 @@ impl Controller {
             }
         }
         self.due.calls.push(name);
-        self.due.reports.push(worker.claim().service());
+        self.due.reports.push(service);
         self.follow_lifecycle(name);
     }
 
     /// Tells the manager if the syncer has started or stopped.
     fn follow_lifecycle(&mut self, name: &GroupName) {
-        let Running { syncer, start, .. } = &mut self.workers[name];
+        let Running { worker, syncer, start, .. } = &mut self.workers[name];
         if !syncer.stopping {
+            if start.is_some() && syncer.is_stalled() {
+                self.manager.stall(worker.claim());
+            }
             let started = start.take_if(|_| syncer.is_established());
             return started.into_iter().for_each(|ticket| self.tell_manager(ticket, Ok(())));
         }

@@ -41,6 +41,9 @@ impl Syncer {
             (Call::Create(zone), result) => self.created(now, &zone, Reply::done(result)),
             (Call::Change(zone, action, endpoints), result) => {
                 self.batches.remove(&(zone.clone(), action));
+                if action != Action::Detach {
+                    self.polling_since = now;
+                }
                 self.changed(now, (zone, action), endpoints, result);
             }
         }
@@ -79,10 +82,10 @@ impl Syncer {
                 Some(Membership::Attached(Health::Unchecked)) => Opening::Unchecked,
                 _ => continue,
             };
-            openings.extend(member.gated.clone().map(|pod| (pod, opening(self.group.clone()))));
+            openings.extend(member.gated().cloned().map(|pod| (pod, opening(self.group.clone()))));
         }
         if let Some(goal) = self.first_goal.take() {
-            self.adopt(goal, |member| member.known == Known::Attached);
+            self.adopt(now, goal, |member| member.known == Known::Attached);
         }
         openings
     }
@@ -147,7 +150,7 @@ impl Syncer {
                 }
             };
             member.progress.needs_listing = true;
-            if member.wanted == (action == Action::Attach) {
+            if member.stays() == (action == Action::Attach) {
                 member.tried = Some(action);
                 member.progress.attempts.fail(
                     now,
@@ -162,9 +165,9 @@ impl Syncer {
 
 fn succeed(member: &mut Member, action: Action, drain_until: Instant) {
     member.forget_failures();
-    member.known = match action {
+    member.set_known(match action {
         Action::Attach => Known::Attached,
         Action::Drain => Known::Draining(drain_until),
         Action::Detach => Known::Absent,
-    };
+    });
 }

@@ -2,14 +2,17 @@
 
 use crate::Instant;
 use crate::attempts::Attempts;
+use crate::endpoints::calculate::Occupant;
 use crate::endpoints::{Action, Membership, Reference};
 use crate::time::earliest;
 
 #[derive(Debug, Default)]
 pub(super) struct Member {
     pub(super) wanted: bool,
-    /// The Pod whose gate waits for this member's health.
-    pub(super) gated: Option<Reference>,
+    /// The Pod that it was last wanted for.
+    pub(super) occupant: Option<Occupant>,
+    /// Its health is that of an earlier Pod at this address, so it must be attached afresh.
+    pub(super) is_inherited: bool,
     pub(super) known: Known,
     pub(super) progress: Progress,
     /// The action that has failed, while there is a failure.
@@ -63,35 +66,69 @@ impl Progress {
 }
 
 impl Member {
+    /// Says whether a new gate now waits for it.
+    pub(super) fn set_goal(&mut self, wanted: Option<Option<Occupant>>) -> bool {
+        let (stayed, earlier) = (self.stays(), self.gated().cloned());
+        self.wanted = wanted.is_some();
+        if let Some(new) = wanted {
+            let is_successor = self.occupant.iter().zip(&new).any(|(old, new)| old.pod != new.pod);
+            let may_be_there = self.known != Known::Absent || self.progress.attempts.in_flight;
+            self.is_inherited |= is_successor && may_be_there;
+            self.is_inherited &= new.as_ref().is_some_and(|it| it.waits);
+            self.occupant = new;
+        }
+        if stayed != self.stays() {
+            self.forget_failures();
+        }
+        self.gated().is_some_and(|pod| Some(pod) != earlier.as_ref())
+    }
+
+    /// Whether it is to be attached, as opposed to removed.
+    pub(super) fn stays(&self) -> bool {
+        self.wanted && !self.is_inherited
+    }
+
+    /// The Pod whose gate waits for its health.
+    pub(super) fn gated(&self) -> Option<&Reference> {
+        self.occupant.as_ref().filter(|it| it.waits && self.stays()).map(|it| &it.pod)
+    }
+
+    pub(super) fn set_known(&mut self, known: Known) {
+        self.is_inherited &= known != Known::Absent;
+        self.known = known;
+    }
+
     /// What closes the gap between what is wanted and what is known, if anything does now.
-    pub(super) fn action(&self, drains: bool, may_remove: bool) -> Option<Action> {
+    pub(super) fn action(&self, drains: bool, is_spared: bool) -> Option<Action> {
         match (self.wanted, self.known) {
-            (true, Known::Absent | Known::Draining(_) | Known::Drained) => Some(Action::Attach),
-            (false, Known::Attached) if may_remove => {
-                Some(if drains { Action::Drain } else { Action::Detach })
-            }
-            (false, Known::Drained) => Some(Action::Detach),
-            _ => None,
+            (_, Known::Unknown) | (false, Known::Absent | Known::Draining(_)) => None,
+            (true, Known::Absent) => Some(Action::Attach),
+            (true, _) if self.is_inherited => Some(Action::Detach),
+            (true, Known::Attached) => None,
+            (true, _) => Some(Action::Attach),
+            (false, Known::Attached) if is_spared => None,
+            (false, Known::Attached) if drains => Some(Action::Drain),
+            (false, _) => Some(Action::Detach),
         }
     }
 
     /// Whether there is something to wait for that only a listing can show.
     pub(super) fn needs_polling(&self) -> bool {
         match self.known {
-            Known::Attached => self.gated.is_some(),
+            Known::Attached => self.gated().is_some(),
             Known::Draining(_) => !self.wanted,
             _ => false,
         }
     }
 
     pub(super) fn learn(&mut self, listed: Option<Membership>, drain_until: Instant) {
-        self.known = match (listed, self.known) {
+        self.set_known(match (listed, self.known) {
             (None, _) => Known::Absent,
             (Some(Membership::Attached(_)), _) => Known::Attached,
             (Some(Membership::Draining), Known::Draining(_) | Known::Drained) => self.known,
             (Some(Membership::Draining), _) => Known::Draining(drain_until),
             (Some(Membership::Drained), _) => Known::Drained,
-        };
+        });
         let has_worked = matches!(
             (self.tried, self.known),
             (Some(Action::Attach), Known::Attached)

@@ -7,7 +7,7 @@ mod report;
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::mem;
+use core::net::IpAddr;
 
 use super::calculate::{Goal, Place};
 use super::{Action, Config, Endpoint, Group, Limits, Request, Zone};
@@ -26,7 +26,8 @@ pub(super) struct Syncer {
     random: Random,
     /// Kept until the first listing shows which members a subset should keep.
     first_goal: Option<Goal>,
-    is_partial: bool,
+    /// The [`Goal::spared`] addresses, or `None` if all are.
+    spared: Option<BTreeSet<IpAddr>>,
     invalid: BTreeMap<String, String>,
     zones: BTreeMap<Zone, Presence>,
     members: BTreeMap<Place, Member>,
@@ -37,6 +38,8 @@ pub(super) struct Syncer {
     inspections: u64,
     inspected_at: Option<Instant>,
     inspect_by: Instant,
+    /// When a gate last began to wait, or a member was last attached or drained.
+    polling_since: Instant,
     /// It has once had nothing left to create or attach.
     caught_up: bool,
     /// It makes no more calls, because it was told to stop or its group is foreign.
@@ -60,8 +63,8 @@ pub(super) enum Call {
 
 impl Syncer {
     pub(super) fn new(group: Group, config: Config, limits: Limits, seed: u64) -> Self {
-        let (first_goal, is_partial, invalid, zones, members, batches) = Default::default();
-        let (inspection, inspections, inspected_at, inspect_by) = Default::default();
+        let (first_goal, spared, invalid, zones, members, batches) = Default::default();
+        let (inspection, inspections, inspected_at, inspect_by, polling_since) = Default::default();
         let (caught_up, stopping, foreign) = Default::default();
         Self {
             group,
@@ -69,7 +72,7 @@ impl Syncer {
             limits,
             random: Random::new(seed),
             first_goal,
-            is_partial,
+            spared,
             invalid,
             zones,
             members,
@@ -78,20 +81,21 @@ impl Syncer {
             inspections,
             inspected_at,
             inspect_by,
+            polling_since,
             caught_up,
             stopping,
             foreign,
         }
     }
 
-    pub(super) fn set_goal(&mut self, goal: Goal) {
+    pub(super) fn set_goal(&mut self, now: Instant, goal: Goal) {
         match self.inspected_at {
-            Some(_) => self.adopt(goal, |member| member.wanted),
+            Some(_) => self.adopt(now, goal, |member| member.wanted),
             None => self.first_goal = Some(goal),
         }
     }
 
-    fn adopt(&mut self, mut goal: Goal, is_present: fn(&Member) -> bool) {
+    fn adopt(&mut self, now: Instant, mut goal: Goal, is_present: fn(&Member) -> bool) {
         if let Some(subset) = &goal.subset {
             let present = self.members.iter().filter(|(_, member)| is_present(member));
             let present = present.map(|(place, _)| place.clone()).collect();
@@ -105,20 +109,14 @@ impl Syncer {
             goal.zones.insert(place.0.clone());
         }
         for (place, member) in &mut self.members {
-            let gated = goal.endpoints.remove(place);
-            if mem::replace(&mut member.wanted, gated.is_some()) != gated.is_some() {
-                member.forget_failures();
+            if member.set_goal(goal.endpoints.remove(place)) {
+                // A listing that is under way is older than the Pod.
+                (member.progress.after, self.polling_since) = (self.inspections, now);
             }
-            let gated = gated.flatten();
-            if gated.is_some() && member.gated != gated {
-                // A listing that is under way may be about an earlier Pod with this address.
-                member.progress.after = self.inspections;
-            }
-            member.gated = gated;
         }
         self.zones.values_mut().for_each(|presence| presence.wanted = false);
         goal.zones.into_iter().for_each(|zone| self.zones.entry(zone).or_default().wanted = true);
-        (self.invalid, self.is_partial) = (goal.invalid, goal.is_partial);
+        (self.invalid, self.spared) = (goal.invalid, (!goal.is_partial).then_some(goal.spared));
         self.settle();
     }
 
@@ -159,12 +157,18 @@ impl Syncer {
     }
 
     fn next_batch(&mut self) -> Option<Call> {
-        let (drains, may_remove) = (self.limits.drains, !self.is_partial);
+        let in_flight =
+            self.members.iter().filter(|(_, member)| member.progress.attempts.in_flight);
+        // Its node may have moved to another zone.
+        let busy = BTreeSet::from_iter(in_flight.map(|((_, endpoint), _)| endpoint.clone()));
         let due = self.members.iter_mut().filter_map(|((zone, endpoint), member)| {
-            let action =
-                member.action(drains, may_remove).filter(|_| member.progress.may_begin())?;
+            let is_spared = self.spared.as_ref().is_none_or(|it| it.contains(&endpoint.address()));
+            let action = member
+                .action(self.limits.drains, is_spared)
+                .filter(|_| member.progress.may_begin())?;
             let is_open = self.zones.get(zone).is_some_and(|it| it.exists)
-                && !self.batches.contains(&(zone.clone(), action));
+                && !self.batches.contains(&(zone.clone(), action))
+                && !busy.contains(endpoint);
             is_open.then_some(((zone, action, member.batch_limit), endpoint, member))
         });
         let mut due = due.peekable();
@@ -194,7 +198,9 @@ impl Syncer {
             .chain(members)
             .any(Progress::wants_inspection);
         let polls = self.members.values().any(Member::needs_polling);
-        let poll = polls.then_some(last + self.config.poll_period);
+        // A Pod that keeps crashing would otherwise cost a listing per second for ever.
+        let (least, waited) = (self.config.poll_period, last.since(self.polling_since));
+        let poll = polls.then_some(last + (waited / 30).clamp(least, least.saturating_mul(10)));
         earliest([Some(self.inspect_by), poll, in_doubt.then_some(last)])
     }
 

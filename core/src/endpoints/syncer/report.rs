@@ -15,6 +15,12 @@ impl Syncer {
         self.inspected_at.is_some() && (self.zones.is_empty() || self.zones().next().is_some())
     }
 
+    /// Whether the name is free, and yet the group cannot be made.
+    pub(in crate::endpoints) fn is_stalled(&self) -> bool {
+        !self.is_established()
+            && self.zones.values().any(|it| it.progress.attempts.failure.is_some())
+    }
+
     pub(in crate::endpoints) fn has_caught_up(&self) -> bool {
         self.caught_up
     }
@@ -69,7 +75,7 @@ impl Syncer {
         Vec::from_iter(failed.enumerate().map(|(at, (deed, failure))| {
             Warning::new(
                 Reason::SyncFailed,
-                format!("{name} {at}"),
+                format!("{name} {at:06}"),
                 format!("cannot {deed}: {failure}"),
             )
         }))

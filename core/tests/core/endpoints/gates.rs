@@ -26,11 +26,12 @@ fn reasons(rig: &Rig) -> Vec<&'static str> {
 fn a_gate_opens_on_the_retry_after_its_check_has_passed_and_never_earlier() {
     let mut rig = waiting();
     assert_eq!(rig.run(3600), NOTHING);
+    assert!((360..500).contains(&rig.world.trace.len()), "the polling slows down to every 10 s");
     rig.set_memberships(Membership::Attached(Health::Unhealthy));
     assert_eq!((rig.run(60), rig.world.controller.status().closed_gates), (vec![], 1));
 
     rig.set_memberships(Membership::Attached(Health::Healthy));
-    assert_eq!(rig.run_failing(3, "open", 1), [OPEN, OPEN]);
+    assert_eq!(rig.run_failing(12, "open", 1), [OPEN, OPEN]);
     assert!(!rig.world.objects.pods[&key("p1")].gate_is_closed);
 
     // With no gate to wait for, the polling ends.
@@ -51,14 +52,15 @@ fn a_group_without_a_check_opens_the_gate_and_says_so() {
 fn the_health_of_one_pod_does_not_open_the_gate_of_its_successor() {
     let mut rig = waiting();
     rig.set_memberships(Membership::Attached(Health::Healthy));
-    rig.run_holding(1, "inspect");
-    let request = rig.world.pending[0].request.clone();
-    rig.world.pending[0].result = Some(rig.world.perform(&request));
-    rig.set_memberships(Membership::Attached(Health::Unhealthy));
+    assert_eq!(rig.run(1), [OPEN]);
     rig.put_pod(1, |pod| {
         (pod.reference, pod.gate_is_closed) = (Reference::new(key("p1"), "new"), true)
     });
-    assert_eq!(rig.run(60), NOTHING);
+    let anew = ["detach", "detach", "attach"]
+        .map(|it| format!("{it} 10.0.0.1:8080 on node0 in group web, zone x"));
+    assert_eq!(rig.run_failing(60, "detach", 1), anew);
+    rig.set_memberships(Membership::Attached(Health::Healthy));
+    assert_eq!(rig.run(2), [OPEN]);
 }
 
 #[test]
@@ -92,4 +94,34 @@ fn a_gate_with_no_group_to_wait_for_opens_once_the_server_confirms_that() {
     rig.put_service(service("a", &[]));
     rig.run(0);
     assert_eq!(reasons(&rig), ["NotInAnyGroup"]);
+}
+
+#[test]
+fn the_pods_of_a_namespace_share_one_reading_of_its_services() {
+    let mut rig = Rig::with(Config::default(), Limits::default());
+    (1..=300).for_each(|number| rig.put_pod(number, |pod| pod.gate_is_closed = true));
+    rig.run(0);
+    assert_eq!((reasons(&rig).len(), rig.world.trace.len()), (300, 301));
+}
+
+#[test]
+fn a_pod_that_can_never_be_a_member_is_reported_while_it_waits() {
+    let mut rig = Rig::serving(Limits::default(), [1]);
+    rig.world.checks_members = false;
+    let (mut portless, mut twins) = (slice("a-2", "a", [2]), slice("a-1", "a", [1, 3]));
+    portless.ports.remove(0);
+    twins.endpoints[1].address = "10.0.0.1".into();
+    rig.put_pod(2, |pod| pod.gate_is_closed = true);
+    rig.put_pod(3, |it| (it.gate_is_closed, it.addresses) = (true, pod(1, 0).addresses));
+    [portless, twins].into_iter().for_each(|it| rig.put(Observation::Slice(it)));
+    assert_eq!(rig.run(60), NOTHING);
+    let events = rig.events();
+    assert!(
+        events[0].ends_with("n/p3, which waits for its gate, shares its address with another"),
+        "{events:?}"
+    );
+    assert!(
+        events[1].ends_with("n/p2, which waits for its gate, has no port for \"http\""),
+        "{events:?}"
+    );
 }

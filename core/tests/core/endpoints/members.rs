@@ -244,3 +244,61 @@ fn nothing_is_done_until_every_view_has_synced() {
     });
     assert_eq!(Vec::from_iter(requests), ["ensure record n/web", "inspect group web"]);
 }
+
+#[test]
+fn an_unreadable_pod_or_node_spares_only_the_endpoints_that_need_it() {
+    for (view, gone) in [(View::Pods, key("p1")), (View::Nodes, Key::cluster_scoped("node1"))] {
+        let mut rig = Rig::serving(Limits::default(), [1, 2]);
+        rig.put(Observation::Pod(pod(1, 1)));
+        rig.run(1);
+        rig.put(Observation::Gone(view, gone.clone()));
+        rig.put(Observation::Unreadable(view, vec![Unreadable::new(Some(gone), None, "garbled")]));
+        rig.set_pods([]);
+        rig.put(Observation::Slice(slice("a-1", "a", [1])));
+        rig.run(100);
+        assert_eq!(rig.members("web"), ["y 10.0.0.1:8080 on node1"]);
+    }
+}
+
+#[test]
+fn an_endpoint_that_changes_zone_has_one_operation_at_a_time() {
+    let mut rig = Rig::serving(Limits::default(), [1]);
+    rig.put(Observation::Node(node(0, "y")));
+    assert_eq!(rig.run_holding(10, "detach"), [DETACH_1]);
+    assert_eq!(rig.run(0), [ATTACH_1.replace("zone x", "zone y")]);
+}
+
+#[test]
+fn a_service_whose_calls_hang_leaves_room_for_others() {
+    let mut rig = Rig::serving(Limits::default(), [1]);
+    let mut greedy = service("m/b", &[(80, "api"), (443, "tls")]);
+    greedy
+        .ask
+        .iter_mut()
+        .flatten()
+        .for_each(|ask| ask.zones.extend((0..64).map(|it| it.to_string())));
+    rig.put_service(greedy);
+    rig.run_holding(1, "create");
+    rig.set_pods([]);
+    assert_eq!(rig.run_holding(0, "create"), [DETACH_1]);
+    assert_eq!(rig.run(0).len(), 2 * 66 - 8);
+}
+
+#[test]
+fn a_failure_whose_wording_keeps_changing_is_reported_twice_a_minute() {
+    let (mut rig, mut numbers) = (Rig::serving(Limits::default(), []), 0..);
+    rig.set_pods(1..=200);
+    let before = rig.world.trace.len();
+    rig.run_with(59, |pending| {
+        if !batch(pending).is_empty() {
+            let message = format!("over quota, request {}", numbers.next().unwrap());
+            pending.result = Some(Err(Failure::new(FailureKind::Rejected, message)));
+        }
+        true
+    });
+    let is_report = |it: &&Output| matches!(it, Output::Request(_, Request::ReportRecord(..)));
+    assert_eq!(
+        (rig.world.trace[before..].iter().filter(is_report).count(), rig.events().len()),
+        (2, 2 * 11)
+    );
+}

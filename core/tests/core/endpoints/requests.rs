@@ -1,5 +1,6 @@
 //! What Services ask for, what they are told, and how their groups are collected.
 
+use keelwatch_core::Unreadable;
 use keelwatch_core::endpoints::{Ask, Group, Ingress, Outcome, PortName, Zone};
 use keelwatch_core::syncer::Claim;
 
@@ -63,7 +64,7 @@ fn a_bad_request_is_reported_and_changes_nothing() {
     for (bad, why) in cases {
         let mut rig = Rig::serving(Limits::default(), [1]);
         rig.put_service(bad);
-        assert_eq!(rig.run(600), ["ensure record n/web"], "{why}");
+        assert_eq!(rig.run(600), NOTHING, "{why}");
         let [event] = &rig.events()[..] else { panic!("{:?}", rig.events()) };
         assert!(event.starts_with("a: InvalidRequest: ") && event.contains(why), "{event}");
         assert_eq!(rig.advert("a"), "80=web x y");
@@ -219,4 +220,80 @@ fn a_group_that_is_wanted_again_before_its_deletion_is_not_deleted() {
     assert_eq!(rig.run_holding(0, "read"), NOTHING);
     rig.put_service(service("a", &[(80, "web")]));
     assert_eq!((rig.run(1), rig.events()), (texts(&["ensure record n/web"]), vec![]));
+}
+
+#[test]
+fn a_group_that_is_kept_for_a_mistake_stays_synced_across_a_restart() {
+    let mistakes: [fn(&mut Rig); 3] = [
+        |rig| rig.put_service(service("a", &[(80, "theirs")])),
+        |rig| {
+            rig.put_service(asking(|ask| ask.ingress = true));
+            rig.put(ingress(PortName::Number(444)));
+        },
+        |rig| {
+            rig.put_service(asking(|ask| ask.ingress = true));
+            rig.put(Observation::Unreadable(
+                View::Ingresses,
+                vec![Unreadable::new(Some(key("front")), None, "no")],
+            ));
+        },
+    ];
+    for (at, mistake) in mistakes.into_iter().enumerate() {
+        let mut rig = Rig::serving(Limits::default(), [1]);
+        rig.put_service(service("b", &[(80, "theirs")]));
+        rig.run(1);
+        rig.world.restart();
+        rig.world.stalled.insert(View::Pods);
+        mistake(&mut rig);
+        rig.set_pods([2]);
+        rig.run(1);
+        rig.world.stalled.clear();
+        rig.run(600);
+        assert_eq!(
+            (rig.members("web"), rig.advert("a")),
+            (texts(&["x 10.0.0.2:8080 on node0"]), "80=web x y".into()),
+            "{at}"
+        );
+    }
+}
+
+#[test]
+fn a_port_that_is_renamed_keeps_its_members_even_under_a_bad_request() {
+    for ports in [&[(80, "web")][..], &[(80, "web"), (81, "")]] {
+        let mut rig = Rig::serving(Limits::default(), [1, 2]);
+        let (mut renamed, mut later) = (service("a", ports), slice("a-1", "a", [1, 2]));
+        (renamed.ports[0].name, later.ports[0].0) = ("h2".into(), "h2".into());
+        rig.put_service(renamed);
+        assert!(rig.run(60).iter().all(|write| write == "ensure record n/web"));
+        rig.put(Observation::Slice(later));
+        assert_eq!((rig.run(60), rig.members("web").len()), (vec![], 2));
+        rig.put(Observation::Slice(slice("a-1", "a", [])));
+        rig.run(0);
+        assert_eq!(rig.members("web"), NOTHING);
+    }
+}
+
+#[test]
+fn a_group_that_cannot_be_made_lets_another_ports_group_go() {
+    let mut rig = Rig::serving(Limits::default(), [1]);
+    rig.put_service(service("a", &[(443, "tls")]));
+    assert!(rig.run_failing(1, "create", usize::MAX).contains(&"delete group web".into()));
+
+    // Its own port's group stays until the new one exists.
+    rig.run(60);
+    rig.put_service(service("a", &[(443, "next")]));
+    rig.run_failing(600, "create", usize::MAX);
+    assert_eq!(rig.advert("a"), "443=tls x y");
+}
+
+#[test]
+fn the_record_of_a_refused_name_goes_when_another_is_tried() {
+    let mut rig = Rig::serving(Limits::default(), [1]);
+    for name in ["x", "y", "z"] {
+        let theirs = Group::new("another", Claim::new(key("a"), 80, name.parse().unwrap()));
+        rig.world.balancer.0.insert(name.into(), (theirs, [(Zone::default(), [].into())].into()));
+        rig.put_service(service("a", &[(80, name)]));
+        rig.run(60);
+    }
+    assert!(rig.world.objects.records.keys().map(Key::name).eq(["web", "z"]));
 }

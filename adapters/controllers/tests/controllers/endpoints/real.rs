@@ -59,7 +59,7 @@ impl Rig {
     }
 
     fn start(&self) -> Endpoints {
-        self.builder().start(self.backend.clone())
+        self.builder().start(self.backend.clone()).unwrap()
     }
 
     async fn ask(&self, service: &str, request: &str) {
@@ -242,7 +242,7 @@ async fn the_records_of_another_controller_are_left_alone() {
 async fn ingresses_and_load_balancer_classes_ask_for_groups() {
     let rig = Rig::new("kinds").await;
     let (_endpoints, shop) =
-        (rig.builder().cluster_id("test").start(rig.backend.clone()), &rig.shop);
+        (rig.builder().cluster_id("test").start(rig.backend.clone()).unwrap(), &rig.shop);
     rig.serve().await;
     rig.ask("a", r#"{"ingress":true}"#).await;
     let to = |port: Value| json!({ "service": { "name": "a", "port": port } });
@@ -275,9 +275,11 @@ async fn ingresses_and_load_balancer_classes_ask_for_groups() {
 #[tokio::test]
 async fn a_dry_run_writes_nothing() {
     let rig = Rig::new("rehearsed").await;
+    let refusal = rig.builder().cluster_id("Prod").start(rig.backend.clone()).unwrap_err();
+    assert!(refusal.to_string().starts_with("the cluster identifier \"Prod\" must be"));
     rig.serve().await;
     rig.ask("b", "{").await;
-    let endpoints = rig.builder().dry_run(true).start(rig.backend.clone());
+    let endpoints = rig.builder().dry_run(true).start(rig.backend.clone()).unwrap();
     eventually("the rehearsal", async || {
         let services = endpoints.status().unwrap_or_default().services;
         services.len() == 2 && services[0].groups[0].endpoints.attached == 1
@@ -293,12 +295,12 @@ async fn a_standby_does_nothing_until_it_leads() {
         LeaderElection::new(rig.shop.admin.client(), "elected", "lease").identity(identity).start()
     };
     let first = contend("first");
-    let leader = rig.builder().leader(&first).start(rig.backend.clone());
+    let leader = rig.builder().leader(&first).start(rig.backend.clone()).unwrap();
     rig.serve().await;
     rig.is_synced().await;
 
     let (second, own) = (contend("second"), Arc::new(MemoryBackend::new()));
-    let standby = rig.builder().leader(&second).start(own.clone());
+    let standby = rig.builder().leader(&second).start(own.clone()).unwrap();
     eventually("the standby", async || {
         second.holder().is_some() && standby.waiting_for().is_empty()
     })

@@ -105,7 +105,8 @@ async fn control(env: Env, Outside { backend, dice, moments, .. }: Outside, plan
     let _endpoints = builder(env.client(), env.seed())
         .cluster_id(format!("sim{identity}"))
         .wall_clock(move || clock.now().into())
-        .start(Flaky { inner: backend, dice, dies: Box::new(dies), death: death.clone() });
+        .start(Flaky { inner: backend, dice, dies: Box::new(dies), death: death.clone() })
+        .unwrap();
     death.notified().await;
 }
 
