@@ -1,6 +1,6 @@
 //! What one endpoint change costs the controller, among few Services and among many.
 //!
-//! Each Service has ten Pods in one slice. A change replaces one Pod of one Service, and is timed from
+//! Pods are in slices of up to a hundred. A change replaces one Pod of one Service, and is timed from
 //! the news of it until the attach and the detach have been answered and nothing is left to do.
 
 use std::hint::black_box;
@@ -11,36 +11,41 @@ use keelwatch_core::endpoints::{
 use keelwatch_core::{Instant, Machine};
 use keelwatch_models::endpoints::objects::{key, node, pod, service, slice};
 
-const PODS: u32 = 10;
 const NODES: u32 = 30;
-const CHANGES: u32 = 20_000;
+const SLICE: u32 = 100;
 const ROUNDS: usize = 7;
 
 struct Cluster {
     controller: Controller,
-    /// The Pods of each Service, oldest first.
-    pods: Vec<Vec<u32>>,
-    changes: u32,
+    /// The Pods of the first slice of each Service, oldest first.
+    slices: Vec<Vec<u32>>,
+    next_pod: u32,
+}
+
+fn slice_of(service: usize, number: usize, pods: &[u32]) -> Observation {
+    Observation::Slice(slice(
+        &format!("s{service}-{number}"),
+        &format!("s{service}"),
+        pods.to_vec(),
+    ))
 }
 
 impl Cluster {
-    fn new(services: u32) -> Self {
+    fn new(services: u32, pods_each: u32) -> Self {
         let controller = Controller::new("bench", Config::default(), Limits::default(), 1);
-        let pods =
-            Vec::from_iter((0..services).map(|it| Vec::from_iter(it * PODS..(it + 1) * PODS)));
-        let mut news = Vec::from_iter(
-            (0..NODES).map(|it| Observation::Node(node(it, ["x", "y", "z"][it as usize % 3]))),
-        );
-        for (number, pods) in pods.iter().enumerate() {
-            let name = format!("s{number}");
-            news.push(Observation::Service(service(&name, &[(80, "")])));
-            news.push(Observation::Slice(slice(&name, &name, pods.clone())));
-            news.extend(pods.iter().map(|it| Observation::Pod(pod(*it, it % NODES))));
+        let mut cluster = Self { controller, slices: Vec::new(), next_pod: services * pods_each };
+        let zone = |number| ["x", "y", "z"][number as usize % 3];
+        let mut news = Vec::from_iter((0..NODES).map(|it| Observation::Node(node(it, zone(it)))));
+        let pods = Vec::from_iter(0..cluster.next_pod);
+        news.extend(pods.iter().map(|it| Observation::Pod(pod(*it, it % NODES))));
+        for (number, pods) in pods.chunks(pods_each as usize).enumerate() {
+            news.push(Observation::Service(service(&format!("s{number}"), &[(80, "")])));
+            let slices = pods.chunks(SLICE as usize);
+            cluster.slices.extend(slices.clone().next().map(Vec::from));
+            news.extend(slices.enumerate().map(|(at, pods)| slice_of(number, at, pods)));
         }
-        let mut cluster = Self { controller, pods, changes: 0 };
-        let attached = cluster
-            .tell(news.into_iter().chain(View::ALL.iter().copied().map(Observation::Synced)));
-        assert_eq!(attached, (services * PODS) as usize);
+        news.extend(View::ALL.iter().copied().map(Observation::Synced));
+        assert_eq!(cluster.tell(news), pods.len());
         cluster
     }
 
@@ -62,41 +67,38 @@ impl Cluster {
         changed
     }
 
-    /// Microseconds per change, over Services picked at a stride among the first `among`.
-    fn time_changes(&mut self, among: usize) -> f64 {
-        let changes = Vec::from_iter((0..CHANGES).map(|_| {
-            self.changes += 1;
-            let number = self.changes as usize * 7919 % among;
-            let (name, new) = (format!("s{number}"), self.pods.len() as u32 * PODS + self.changes);
-            let old = self.pods[number].remove(0);
-            self.pods[number].push(new);
+    /// Microseconds per change, over all Services in a scattered order.
+    fn time(&mut self, changes: u32) -> f64 {
+        let news = Vec::from_iter((0..changes).map(|_| {
+            self.next_pod += 1;
+            let (new, number) = (self.next_pod, self.next_pod as usize * 7919 % self.slices.len());
+            let old = self.slices[number].remove(0);
+            self.slices[number].push(new);
             [
                 Observation::Pod(pod(new, new % NODES)),
-                Observation::Slice(slice(&name, &name, self.pods[number].clone())),
+                slice_of(number, 0, &self.slices[number]),
                 Observation::Gone(View::Pods, key(&format!("p{old}"))),
             ]
         }));
         let began = std::time::Instant::now();
-        changes.into_iter().for_each(|news| assert_eq!(self.tell(news), 2));
-        began.elapsed().as_secs_f64() * 1e6 / f64::from(CHANGES)
+        news.into_iter().for_each(|news| assert_eq!(self.tell(news), 2));
+        began.elapsed().as_secs_f64() * 1e6 / f64::from(changes)
     }
 }
 
 fn main() {
-    let mut clusters = [Cluster::new(100), Cluster::new(10_000)];
-    let cases = [(0, 100), (1, 100), (1, 10_000)];
-    let mut times = cases.map(|_| Vec::new());
+    let sizes = [(100, 10), (10_000, 10), (1, 10_000)];
+    let mut cases = sizes.map(|(services, pods)| (Cluster::new(services, pods), Vec::new()));
     for _ in 0..ROUNDS {
-        for ((cluster, among), times) in cases.into_iter().zip(&mut times) {
-            times.push(clusters[cluster].time_changes(among));
+        for ((cluster, times), (_, pods)) in cases.iter_mut().zip(sizes) {
+            times.push(cluster.time(200_000 / pods));
         }
     }
-    for ((cluster, among), mut times) in cases.into_iter().zip(times) {
+    for ((_, mut times), (services, pods)) in cases.into_iter().zip(sizes) {
         times.sort_by(f64::total_cmp);
-        let (services, [least, median, most]) =
-            (clusters[cluster].pods.len(), [0, ROUNDS / 2, ROUNDS - 1].map(|at| times[at]));
+        let [least, median, most] = [0, ROUNDS / 2, ROUNDS - 1].map(|at| times[at]);
         println!(
-            "{services:>6} Services, {among:>6} changing: {median:.1} µs per change ({least:.1} to {most:.1})"
+            "{services} Services of {pods} Pods: {median:.0} µs a change ({least:.0} to {most:.0})"
         );
     }
 }

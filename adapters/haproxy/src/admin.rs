@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use keelwatch_tokio::endpoints::{Failure, FailureKind};
 
 use crate::master::Master;
-use crate::socket::{PATIENCE, Socket, collect};
+use crate::socket::{PATIENCE, Socket};
 
 /// It is only read from, since it stays with its worker through a reload.
 #[derive(Debug)]
@@ -44,7 +44,7 @@ impl Admin {
 }
 
 fn discover(master: &Master) -> Result<PathBuf, Failure> {
-    let reply = collect(|lines| master.ask_by_line(master.worker(), "show cli sockets", lines))?;
+    let reply = master.ask("show cli sockets")?;
     let path = reply.lines().find_map(|line| {
         let (path, _) = line.trim_start_matches("unix@").rsplit_once(" admin ")?;
         path.starts_with('/').then(|| path.into())

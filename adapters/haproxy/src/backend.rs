@@ -25,9 +25,9 @@ const GATHERING: Duration = Duration::from_millis(20);
 
 /// An HAProxy in master-worker mode, as a [`GroupBackend`]. See the [crate's example](crate).
 ///
-/// It remembers nothing between calls, so several processes can take turns at one HAProxy and
-/// folder. Until it is asked to change something, it writes nothing. From then on, `inspect` also
-/// notes in the folder which members are down, for reloads that it does not make itself.
+/// Between calls it remembers only when it last reloaded, so several processes can take turns at one
+/// HAProxy and folder. It writes nothing until it takes charge or is asked to change something. From
+/// then on, `inspect` also notes in the folder which members are down, for reloads by others.
 #[derive(Debug)]
 pub struct Haproxy {
     settings: Arc<Settings>,
@@ -86,36 +86,55 @@ impl Haproxy {
 
     /// Whichever of the waiting calls gets its turn first serves them all.
     async fn request(&self, group: &Group, zone: Option<&Zone>) -> Result<(), Failure> {
-        let (reply, mut answer) = oneshot::channel();
+        let (reply, answer) = oneshot::channel();
         {
             let mut waiting = self.waiting.lock();
             waiting.retain(|request| !request.reply.is_closed());
-            waiting.push(Request { group: group.clone(), zone: zone.cloned(), reply });
+            waiting.push(Request {
+                group: group.clone(),
+                zone: zone.cloned(),
+                reply,
+                is_deferred: false,
+            });
         }
-        let waiting = self.waiting.clone();
-        let serve = move |session: &mut Session| {
-            let requests = std::mem::take(&mut *waiting.lock());
-            session.serve(requests);
-            Ok(())
-        };
         let serving = async {
-            tokio::time::sleep(GATHERING).await;
-            self.run_while(Access::Write, || true, serve).await
+            loop {
+                // After a turn, this request may have been put off until a reload is allowed.
+                let is_new =
+                    self.waiting.lock().iter().any(|it| it.group == *group && !it.is_deferred);
+                let wait = if is_new { Duration::ZERO } else { self.settings.pace.wait() };
+                tokio::time::sleep(wait.max(GATHERING)).await;
+                let waiting = self.waiting.clone();
+                let serve = move |session: &mut Session| {
+                    let may_reload = session.settings.pace.wait().is_zero();
+                    let due = Vec::from_iter(
+                        waiting.lock().extract_if(.., |it| may_reload || !it.is_deferred),
+                    );
+                    let deferred = session.serve(due);
+                    waiting.lock().extend(deferred);
+                    Ok(())
+                };
+                self.run_while(Access::Write, || true, serve).await?;
+            }
         };
         tokio::select! {
             biased;
-            result = &mut answer => return result.map_err(internal)?,
-            served = serving => served?,
+            result = answer => result.map_err(internal)?,
+            failure = serving => failure,
         }
-        answer.await.map_err(internal)?
     }
 }
 
 #[async_trait]
 impl GroupBackend for Haproxy {
-    /// Calls that change something take turns. Many are let in so that they can share a reload.
+    /// Calls that change something take turns. Many are let in, so that they can share a reload and
+    /// those that wait for one leave room for the rest.
     fn limits(&self) -> Limits {
-        Limits::default().with_batch(500).with_calls(64).with_draining(true)
+        Limits::default().with_batch(500).with_calls(1024).with_draining(true)
+    }
+
+    fn take_charge(&self) {
+        self.may_write.store(true, Ordering::Relaxed);
     }
 
     async fn inspect(&self, group: &Group) -> Result<Listing, Failure> {
@@ -123,7 +142,7 @@ impl GroupBackend for Haproxy {
         let look = move |session: &mut Session| match session.find(&own)? {
             (Some(fragment), Some(backend)) => {
                 let is_behind = may_write && !session.is_recorded(&fragment, &backend);
-                Ok((session.list(&own, &fragment, &backend)?, is_behind))
+                Ok((session.list(&fragment, &backend)?, is_behind))
             }
             // Half a group would not outlast a reload. As none, it is made whole by `create`.
             _ => Ok((Listing::new(), false)),

@@ -2,10 +2,15 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::Haproxy;
 use crate::folder::Folder;
 use crate::options::ServerOptions;
+use crate::pace::Pace;
+
+/// A call that waits for a reload must end within its deadline of a minute.
+const LONGEST_INTERVAL: Duration = Duration::from_secs(30);
 
 /// What every call needs to know.
 #[derive(Debug)]
@@ -16,6 +21,7 @@ pub(crate) struct Settings {
     pub(crate) configs: Vec<PathBuf>,
     pub(crate) program: PathBuf,
     pub(crate) options: ServerOptions,
+    pub(crate) pace: Pace,
 }
 
 /// Sets up a [`Haproxy`].
@@ -38,12 +44,22 @@ pub struct HaproxyBuilder {
     configs: Vec<PathBuf>,
     program: PathBuf,
     options: String,
+    interval: Duration,
 }
 
 impl HaproxyBuilder {
     pub(crate) fn new(master_socket: PathBuf, folder: PathBuf) -> Self {
         let (program, options) = ("haproxy".into(), "check inter 2s".into());
-        Self { master_socket, admin_socket: None, folder, configs: Vec::new(), program, options }
+        let interval = Duration::from_secs(10);
+        Self {
+            master_socket,
+            admin_socket: None,
+            folder,
+            configs: Vec::new(),
+            program,
+            options,
+            interval,
+        }
     }
 
     /// The path of HAProxy's `stats socket … level admin`. By default, HAProxy is asked for it.
@@ -71,9 +87,17 @@ impl HaproxyBuilder {
         Self { options: options.into(), ..self }
     }
 
+    /// The least time between two of its reloads, up to 30 s. The default is 10 s.
+    ///
+    /// A reload restarts every health check, so leave time for one to pass or fail often enough.
+    pub fn reload_interval(self, interval: Duration) -> Self {
+        Self { interval: interval.min(LONGEST_INTERVAL), ..self }
+    }
+
     /// Checks the settings. It writes nothing, and HAProxy need not be running.
     pub fn build(self) -> Result<Haproxy, BuildError> {
-        let Self { master_socket, admin_socket, folder, configs, program, options } = self;
+        let Self { master_socket, admin_socket, folder, configs, program, options, interval } =
+            self;
         let options = ServerOptions::new(&options)
             .map_err(|reason| BuildError::Options { options, reason })?;
         let folder =
@@ -85,6 +109,7 @@ impl HaproxyBuilder {
             configs,
             program,
             options,
+            pace: Pace::new(interval),
         }))
     }
 }

@@ -72,35 +72,35 @@ impl Folder {
         Ok(names)
     }
 
-    /// The fragment of `group`, or a conflict if someone else's file has its name.
+    /// The fragment of `group`. It fails as foreign if the file is known to be someone else's.
     pub(crate) fn fragment(&self, group: &Group) -> Result<Option<Fragment>, Failure> {
-        match self.any_fragment(group.name())? {
-            Some(Fragment { owner, name, .. }) if owner != Owner::of(group) => {
-                let message = format!("{name} belongs to {}; choose another name", owner.0);
-                Err(Failure::new(FailureKind::Foreign, message))
+        let (name, own) = (group.name(), Owner::of(group));
+        let (kind, fault) = match self.parse(name)? {
+            None => return Ok(None),
+            Some(Ok(fragment)) if fragment.owner == own => return Ok(Some(fragment)),
+            Some(Ok(Fragment { owner, .. }) | Err(Unusable::Edited(_, Some(owner))))
+                if owner != own =>
+            {
+                (FailureKind::Foreign, format!("belongs to {}; choose another name", owner.0))
             }
-            fragment => Ok(fragment),
-        }
+            // These may be our own group, so they must not count as foreign and be forgotten.
+            Some(Err(Unusable::Edited(line, _))) => {
+                (FailureKind::Storage, format!("was edited at line {line}; undo that"))
+            }
+            Some(Err(Unusable::OtherFormat(format))) => {
+                (FailureKind::Storage, format!("has format {format}; upgrade keelwatch"))
+            }
+            Some(_) => (FailureKind::Foreign, "is not keelwatch's; choose another name".into()),
+        };
+        Err(Failure::new(kind, format!("{} {fault}", self.0.join(file_name(name)).display())))
     }
 
-    pub(crate) fn any_fragment(&self, name: &GroupName) -> Result<Option<Fragment>, Failure> {
+    pub(crate) fn parse(
+        &self,
+        name: &GroupName,
+    ) -> Result<Option<Result<Fragment, Unusable>>, Failure> {
         let path = self.0.join(file_name(name));
-        let Some(text) = read(&path).map_err(cannot("read", &path))? else { return Ok(None) };
-        Fragment::parse(name, &text).map(Some).map_err(|unusable| {
-            let (kind, fault) = match unusable {
-                Unusable::NotAFragment => {
-                    (FailureKind::Foreign, "is not keelwatch's; choose another name".into())
-                }
-                Unusable::Edited(line) => {
-                    (FailureKind::Foreign, format!("was edited at line {line}; undo that"))
-                }
-                // It may be our own group, so it must not count as foreign and be forgotten.
-                Unusable::OtherFormat(format) => {
-                    (FailureKind::Storage, format!("has format {format}; upgrade keelwatch"))
-                }
-            };
-            Failure::new(kind, format!("{} {fault}", path.display()))
-        })
+        Ok(read(&path).map_err(cannot("read", &path))?.map(|text| Fragment::parse(name, &text)))
     }
 
     pub(crate) fn render(&self, fragment: &Fragment) -> String {

@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
 use crate::member::Member;
-use crate::options::has_check;
+use crate::options::{ServerOptions, has_check};
 
 const FORMAT_PREFIX: &str = "# keelwatch format ";
 const FORMAT: &str = "1";
@@ -61,8 +61,8 @@ pub(crate) struct Declaration {
 pub(crate) enum Unusable {
     NotAFragment,
     OtherFormat(String),
-    /// It has this line, counted from 1, from someone else.
-    Edited(usize),
+    /// It has this line, counted from 1, from someone else. Its owner may still be known.
+    Edited(usize, Option<Owner>),
 }
 
 impl Fragment {
@@ -78,18 +78,18 @@ impl Fragment {
             FORMAT => {}
             other => return Err(Unusable::OtherFormat(other.into())),
         }
-        let owner = Owner(field(OWNER_PREFIX).ok_or(Unusable::Edited(2))?.into());
+        let owner = Owner(field(OWNER_PREFIX).ok_or(Unusable::Edited(2, None))?.into());
         let (zones, servers) = Default::default();
         let mut fragment = Self { name: name.clone(), owner, zones, servers };
         let preamble = fragment.preamble();
-        for (number, line) in (3..).zip(lines) {
+        for (number, line) in (3..).zip(lines).filter(|(_, line)| !line.trim().is_empty()) {
             if let Some(zone) = line.strip_prefix("# zone ").and_then(|it| it.parse().ok()) {
                 fragment.zones.insert(zone);
             } else if let Some((member, declaration)) = parse_server(line) {
                 fragment.servers.insert(member, declaration);
             } else if !line.starts_with(STATE_FILE_PREFIX) && !preamble.lines().any(|it| it == line)
             {
-                return Err(Unusable::Edited(number));
+                return Err(Unusable::Edited(number, Some(fragment.owner)));
             }
         }
         Ok(fragment)
@@ -125,7 +125,9 @@ fn parse_server(line: &str) -> Option<(Member, Declaration)> {
     let mut words = Vec::from_iter(words);
     let is_draining = words.pop_if(|word| *word == "disabled").is_some();
     words.pop_if(|word| *word == "no-check");
-    Some((member, Declaration { options: words.join(" "), is_draining }))
+    // After a comment, say, the `disabled` of a drain would have no effect.
+    let options = Some(words.join(" ")).filter(|it| ServerOptions::new(it).is_ok())?;
+    Some((member, Declaration { options, is_draining }))
 }
 
 /// A state file that starts `members` as down. Any other server starts as up, and goes down at its

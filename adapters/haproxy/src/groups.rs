@@ -10,6 +10,9 @@ use crate::options::has_check;
 use crate::session::Session;
 use crate::validation::Validator;
 
+/// A group never loses a zone, and each is in every listing.
+const MAX_ZONES: usize = 256;
+
 /// A call of `create` or `delete` that waits for its turn.
 #[derive(Debug)]
 pub(crate) struct Request {
@@ -17,6 +20,8 @@ pub(crate) struct Request {
     /// The zone to create, or none to delete the group.
     pub(crate) zone: Option<Zone>,
     pub(crate) reply: oneshot::Sender<Result<(), Failure>>,
+    /// It has been found to need a reload, and it was too soon for one.
+    pub(crate) is_deferred: bool,
 }
 
 /// A change of the folder that HAProxy must validate first.
@@ -44,10 +49,12 @@ impl Job {
 }
 
 impl Session {
-    pub(crate) fn serve(&mut self, mut requests: Vec<Request>) {
+    /// Returns the requests that must wait for the next reload.
+    pub(crate) fn serve(&mut self, mut requests: Vec<Request>) -> Vec<Request> {
+        let mut deferred = Vec::new();
         while !requests.is_empty() {
             requests.retain(|request| !request.reply.is_closed());
-            let mut planned = Vec::new();
+            let (mut planned, is_too_soon) = (Vec::new(), !self.settings.pace.wait().is_zero());
             for job in take_jobs(&mut requests) {
                 let zones: BTreeSet<_> =
                     job.requests.iter().flat_map(|it| it.zone.clone()).collect();
@@ -55,7 +62,15 @@ impl Session {
                     true => self.plan_deletion(&job.group),
                     false => self.plan_creation(&job.group, zones),
                 };
-                match plan {
+                let allowed =
+                    |plan: Option<Plan>| match plan.as_ref().is_some_and(|it| it.needs_reload) {
+                        true => self.settings.pace.allow(self.master.generation()).map(|()| plan),
+                        false => Ok(plan),
+                    };
+                match plan.and_then(allowed) {
+                    Ok(Some(plan)) if plan.needs_reload && is_too_soon => {
+                        deferred.extend(job.requests)
+                    }
                     Ok(Some(plan)) => planned.push((job, plan)),
                     result => job.finish(&result.map(drop)),
                 }
@@ -64,12 +79,20 @@ impl Session {
                 planned.into_iter().for_each(|(job, _)| job.finish(&Err(failure.clone())));
             }
         }
+        deferred.iter_mut().for_each(|request| request.is_deferred = true);
+        deferred
     }
 
     fn plan_creation(&self, group: &Group, zones: BTreeSet<Zone>) -> Result<Option<Plan>, Failure> {
         let (before, backend) = self.find(group)?;
         let mut after = before.clone().unwrap_or_else(|| Fragment::new(group));
         after.zones.extend(zones);
+        if after.zones.len() > MAX_ZONES {
+            return Err(Failure::new(
+                FailureKind::OverLimit,
+                format!("a group may have {MAX_ZONES} zones"),
+            ));
+        }
         let state = if let Some(backend) = &backend {
             self.align(&mut after, backend)?;
             if before.is_some() {
@@ -119,19 +142,37 @@ impl Session {
             }
             self.put(&job.group, plan.after.as_ref())?;
         }
-        if needs_reload(planned) && !self.reload(planned.len())? {
-            planned.iter().try_for_each(|(job, plan)| self.roll_back(&job.group, plan))?;
-            let message = "HAProxy failed to reload and keeps its old worker; see its log";
-            return Err(Failure::new(FailureKind::Server, message));
+        if !needs_reload(planned) {
+            self.confirm_all(planned);
+            return Ok(());
         }
-        if needs_reload(planned) {
-            self.reconnect()?;
-        }
-        for (job, plan) in planned.drain(..) {
+        let reloaded =
+            self.reload(planned.len()).and_then(|worked| self.reconnect().map(|()| worked));
+        let setback = match reloaded {
+            Ok(true) => self.confirm_all(planned),
+            Ok(false) => {
+                let message = "HAProxy failed to reload and keeps its old worker; see its log, mend that and reload it";
+                Some(Failure::new(FailureKind::Server, message))
+            }
+            Err(_) => None,
+        };
+        self.settings.pace.note(setback.clone().map(|it| (it, self.master.generation())));
+        reloaded?;
+        planned.iter().try_for_each(|(job, plan)| self.roll_back(&job.group, plan))?;
+        setback.map_or(Ok(()), Err)
+    }
+
+    /// Finishes the jobs, and says why if the reload has done none of them any good.
+    fn confirm_all(&self, planned: &mut Vec<(Job, Plan)>) -> Option<Failure> {
+        let results = Vec::from_iter(planned.drain(..).map(|(job, plan)| {
             let result = self.confirm(&job.group, &plan);
             job.finish(&result);
-        }
-        Ok(())
+            result
+        }));
+        let is_useless = |it: &Result<(), Failure>| {
+            it.as_ref().is_err_and(|it| it.kind() == FailureKind::Server)
+        };
+        results.iter().all(is_useless).then(|| results.into_iter().next()?.err())?
     }
 
     /// Fails the jobs that would make the configuration invalid.
@@ -165,10 +206,13 @@ impl Session {
                 self.roll_back(group, plan)?;
                 found?;
                 let folder = self.settings.folder.path().display();
-                format!("HAProxy reloaded without {name}; start it with `-f {folder}`")
+                format!("HAProxy reloaded without a new group; start it with `-f {folder}`")
             }
             // With no fragment before, it must be a copy in someone else's file.
-            (None, Ok(Some(_))) if plan.before.is_some() => format!("HAProxy still has {name}"),
+            (None, Ok(Some(_))) if plan.before.is_some() => {
+                let message = format!("HAProxy still has {name}");
+                return Err(Failure::new(FailureKind::Conflict, message));
+            }
             (None, _) => return self.settings.folder.remove_state(name),
         };
         Err(Failure::new(FailureKind::Server, fault))

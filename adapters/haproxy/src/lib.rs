@@ -50,6 +50,7 @@ mod master;
 mod member;
 mod members;
 mod options;
+mod pace;
 mod record;
 mod session;
 mod socket;

@@ -8,11 +8,9 @@ use std::time::{Duration, Instant};
 
 use keelwatch_tokio::endpoints::{Failure, FailureKind};
 
+use crate::pace::Generation;
 use crate::socket::{Socket, collect, cut_off};
 
-/// Ask for no more than this. If a reply fills the socket's buffer, of some 200 KB, the master now
-/// and then fails to end it, and loses one of its ten slots until the next reload.
-pub(crate) const SAFE_REPLY_BYTES: usize = 100_000;
 const RELOAD_PATIENCE: Duration = Duration::from_secs(60);
 
 /// A master, for as long as it has the same current worker.
@@ -29,7 +27,6 @@ struct Processes {
     reloads: u64,
     has_failed: bool,
     worker: u32,
-    old_workers: Vec<u32>,
 }
 
 impl Master {
@@ -41,18 +38,17 @@ impl Master {
         self.processes.worker
     }
 
-    pub(crate) fn old_workers(&self) -> &[u32] {
-        &self.processes.old_workers
+    pub(crate) fn generation(&self) -> Generation {
+        (self.processes.master, self.processes.reloads)
     }
 
-    /// Asks the worker `pid`. This fails if HAProxy has been reloaded.
-    pub(crate) fn ask_by_line(
-        &self,
-        pid: u32,
-        command: &str,
-        on_line: impl FnMut(&str),
-    ) -> Result<(), Failure> {
-        self.compare(&exchange(&self.path, &[&format!("@!{pid} {command}")], on_line)?)
+    /// Asks the current worker. This fails if HAProxy has been reloaded.
+    ///
+    /// Ask only for short replies. If one fills the socket's buffer, of some 200 KB, the master now
+    /// and then fails to end it, and loses one of its ten slots until the next reload.
+    pub(crate) fn ask(&self, command: &str) -> Result<String, Failure> {
+        let command = format!("@!{} {command}", self.worker());
+        collect(|lines| self.compare(&exchange(&self.path, &[&command], lines)?))
     }
 
     /// Fails if someone else has reloaded HAProxy, which may have read the folder too early.
@@ -108,7 +104,7 @@ fn exchange(
 
 impl Processes {
     fn parse(reply: &str) -> Option<Self> {
-        let (mut section, mut master, mut worker, mut old_workers) = ("", None, None, Vec::new());
+        let (mut section, mut master, mut worker) = ("", None, None);
         for line in reply.lines() {
             match Vec::from_iter(line.split_whitespace())[..] {
                 ["#", name, ..] => section = name,
@@ -116,11 +112,10 @@ impl Processes {
                     master = Some((pid.parse().ok()?, reloads.parse().ok()?, failed != "0]"));
                 }
                 [pid, "worker", ..] if section == "workers" => worker = pid.parse().ok(),
-                [pid, "worker", ..] if section == "old" => old_workers.push(pid.parse().ok()?),
                 _ => {}
             }
         }
         let (master, reloads, has_failed) = master?;
-        Some(Self { master, reloads, has_failed, worker: worker?, old_workers })
+        Some(Self { master, reloads, has_failed, worker: worker? })
     }
 }

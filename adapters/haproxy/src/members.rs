@@ -3,7 +3,7 @@
 //! Each step leaves a state that a reload keeps safe and that a repeated call finishes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use keelwatch_tokio::endpoints::{Endpoint, Failure, FailureKind, Group, GroupName, Outcome, Zone};
 
@@ -11,8 +11,9 @@ use crate::member::Member;
 use crate::session::Session;
 use crate::worker::Server;
 
-/// How long streams get to let go of a server. Other calls wait meanwhile.
-const RELEASE_PATIENCE: Duration = Duration::from_secs(2);
+/// How often to look whether streams have let go of a server. All other calls wait meanwhile.
+const LOOKS: u32 = 5;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(25);
 
 /// The outcomes other than [`Outcome::Done`].
 type Setbacks = BTreeMap<Member, Outcome>;
@@ -69,7 +70,7 @@ impl Session {
         fragment.servers.retain(|member, _| backend.servers.contains_key(member));
         self.save(&fragment, &backend)?;
 
-        let statistics = self.worker.statistics(group.name(), &backend, None)?;
+        let statistics = self.worker.statistics(group.name(), &backend)?;
         for member in batch.members() {
             if setbacks.contains_key(member) {
                 continue;
@@ -94,12 +95,14 @@ impl Session {
 
     pub(crate) fn drain(&self, batch: &Batch) -> Result<Vec<Outcome>, Failure> {
         let (fragment, backend) = self.find(&batch.group)?;
+        // A full disk must not keep traffic on a Pod that is ending.
+        let mut written = Ok(());
         if let Some(mut fragment) = fragment {
             for member in batch.members() {
                 fragment.servers.entry(member.clone()).and_modify(|it| it.is_draining = true);
             }
             self.ensure_wanted()?;
-            self.settings.folder.write_fragment(&fragment)?;
+            written = self.settings.folder.write_fragment(&fragment);
         }
         let (servers, mut setbacks) = (backend.unwrap_or_default().servers, Setbacks::new());
         for member in batch.members() {
@@ -111,7 +114,7 @@ impl Session {
                 }
             }
         }
-        self.master.ensure_same_worker()?;
+        written.and(self.master.ensure_same_worker())?;
         Ok(batch.outcomes(&setbacks, |_| Outcome::Done))
     }
 
@@ -148,10 +151,9 @@ impl Session {
             // If this is refused, its streams keep the server below.
             _ = self.change(&format!("shutdown sessions server {name}/{member}"), &[])?;
         }
-        let deadline = Instant::now() + RELEASE_PATIENCE;
-        let mut setbacks = Setbacks::new();
+        let (mut setbacks, mut looks) = (Setbacks::new(), 0);
         while !leaving.is_empty() {
-            let is_last_look = Instant::now() >= deadline;
+            looks += 1;
             let referenced = self.worker.referenced(name)?;
             for member in std::mem::take(&mut leaving) {
                 let deleted = if referenced.contains(member) {
@@ -163,7 +165,7 @@ impl Session {
                 };
                 match deleted {
                     Ok(()) => {}
-                    Err(it) if is_last_look => {
+                    Err(it) if looks == LOOKS => {
                         setbacks.insert(member.clone(), Outcome::Unknown(it));
                     }
                     Err(_) => _ = leaving.insert(member),
@@ -171,7 +173,7 @@ impl Session {
             }
             if !leaving.is_empty() {
                 self.ensure_wanted()?;
-                std::thread::sleep(Duration::from_millis(25));
+                std::thread::sleep(BETWEEN_LOOKS);
             }
         }
         Ok(setbacks)

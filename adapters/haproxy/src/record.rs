@@ -2,7 +2,7 @@
 
 use keelwatch_tokio::endpoints::{Failure, Group, GroupName};
 
-use crate::fragment::{Declaration, Fragment, render_state};
+use crate::fragment::{Declaration, Fragment, Unusable, render_state};
 use crate::member::Member;
 use crate::session::Session;
 use crate::worker::{Backend, Server};
@@ -71,7 +71,7 @@ impl Session {
         for file in folder.file_names()? {
             let name = file.to_str().and_then(|it| it.strip_suffix(".cfg")?.parse().ok());
             let Some::<GroupName>(name) = name else { continue };
-            if let Ok(Some(_)) = folder.any_fragment(&name)
+            if let Ok(Some(Ok(_) | Err(Unusable::Edited(..)))) = folder.parse(&name)
                 && let Some(backend) = self.worker.any_backend(&name)?
             {
                 folder.write_state(&name, &render_state(&name, backend.held_down()))?;

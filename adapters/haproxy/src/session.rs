@@ -10,7 +10,6 @@ use crate::builder::Settings;
 use crate::folder::Access;
 use crate::fragment::Fragment;
 use crate::master::Master;
-use crate::socket::collect;
 use crate::worker::{Backend, Worker};
 
 /// Says whether the call's future still exists.
@@ -64,7 +63,7 @@ impl Session {
     ) -> Result<Result<(), Failure>, Failure> {
         self.ensure_wanted()?;
         // Through the master, which notices a reload at once.
-        let reply = collect(|lines| self.master.ask_by_line(self.master.worker(), command, lines))?;
+        let reply = self.master.ask(command)?;
         tracing::trace!(command, reply, "changed HAProxy");
         if reply.is_empty() || successes.iter().any(|success| reply.starts_with(success)) {
             return Ok(Ok(()));
@@ -76,5 +75,5 @@ impl Session {
 fn connect(settings: &Settings) -> Result<(Master, Worker), Failure> {
     let master = Master::find(&settings.master_socket)?;
     let admin = Admin::connect(&master, settings.admin_socket.as_deref())?;
-    Ok((master, Worker::Current(admin)))
+    Ok((master, Worker(admin)))
 }

@@ -34,19 +34,25 @@ impl Validator<'_> {
             return Ok(objections);
         }
         let mut suspects = Vec::from_iter(0..edits.len());
-        if let Some(complaint) = self.complaint(&[])? {
-            // A deletion may mend it, but nothing else can.
-            let message = format!("HAProxy's configuration is invalid as it is: {complaint}");
-            for at in suspects.extract_if(.., |at| edits[*at].1.is_some()) {
-                objections[at] = Some(Failure::new(FailureKind::Server, &message));
-            }
+        let broken = self.complaint(&[])?.map(|complaint| {
+            Failure::new(
+                FailureKind::Server,
+                format!("HAProxy's configuration is invalid as it is: {complaint}"),
+            )
+        });
+        // A deletion may mend it, but nothing else can.
+        for at in suspects.extract_if(.., |at| broken.is_some() && edits[*at].1.is_some()) {
+            objections[at].clone_from(&broken);
         }
         let (mut accepted, mut untried) = (Vec::new(), vec![&suspects[..]]);
         while let Some(part) = untried.pop().filter(|part| !part.is_empty()) {
             let trial = Vec::from_iter(accepted.iter().chain(part).map(|&at: &usize| edits[at]));
             match (self.complaint(&trial)?, part) {
                 (None, _) => accepted.extend(part),
-                (Some(complaint), &[at]) => objections[at] = Some(objection(edits[at], &complaint)),
+                (Some(complaint), &[at]) => {
+                    objections[at] =
+                        broken.clone().or_else(|| Some(objection(edits[at], &complaint)))
+                }
                 (Some(_), _) => untried.extend(part.chunks(part.len().div_ceil(2))),
             }
         }
@@ -71,6 +77,9 @@ impl Validator<'_> {
             )));
         }
 
+        if names.is_empty() && self.settings.configs.is_empty() {
+            return Ok(None);
+        }
         let stage = folder.private("stage")?;
         // A process that was killed may have left one.
         _ = fs::remove_dir_all(&stage);

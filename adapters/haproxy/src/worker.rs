@@ -1,4 +1,4 @@
-//! Asking one of HAProxy's workers what it has.
+//! Asking HAProxy's current worker what it has.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,6 @@ use keelwatch_tokio::endpoints::{Failure, FailureKind, Group, GroupName};
 
 use crate::admin::Admin;
 use crate::fragment::{Owner, mark_variable};
-use crate::master::Master;
 use crate::member::Member;
 use crate::socket::{collect, unexpected};
 
@@ -18,25 +17,18 @@ const CHECK_CONFIGURED: u32 = 0x02;
 const CHECK_ENABLED: u32 = 0x04;
 
 #[derive(Debug)]
-pub(crate) enum Worker {
-    Current(Admin),
-    /// One that is finishing its connections. Only the master can still reach it.
-    Old(Master, u32),
-}
+pub(crate) struct Worker(pub(crate) Admin);
 
 /// A running backend, without the servers that someone else added or gave another address.
 #[derive(Debug, Default)]
 pub(crate) struct Backend {
     /// Unknown if it has no servers.
     id: Option<u32>,
-    /// The length of the reply that described it.
-    pub(crate) bytes: usize,
     pub(crate) servers: BTreeMap<Member, Server>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Server {
-    id: u32,
     /// Whether it is in maintenance or drained. `show stat` hides a drain while a server is down.
     pub(crate) is_draining: bool,
     pub(crate) is_down: bool,
@@ -62,18 +54,11 @@ impl Backend {
 
 impl Worker {
     fn ask(&self, command: &str) -> Result<String, Failure> {
-        collect(|lines| self.ask_by_line(command, lines))
-    }
-
-    fn ask_by_line(&self, command: &str, on_line: impl FnMut(&str)) -> Result<(), Failure> {
-        match self {
-            Self::Current(admin) => admin.ask_by_line(command, on_line),
-            Self::Old(master, pid) => master.ask_by_line(*pid, command, on_line),
-        }
+        collect(|lines| self.0.ask_by_line(command, lines))
     }
 
     /// Whether it loaded the fragment of `group`.
-    pub(crate) fn has_loaded(&self, group: &Group) -> Result<bool, Failure> {
+    fn has_loaded(&self, group: &Group) -> Result<bool, Failure> {
         let command = format!("get var {}", mark_variable(group.name()));
         match self.ask(&command)? {
             it if it.starts_with("Variable not found") => Ok(false),
@@ -102,16 +87,14 @@ impl Worker {
         parse_backend(&reply).map(Some).ok_or_else(|| unexpected(&command, &reply))
     }
 
-    /// Of one server of `backend`, or of all.
     pub(crate) fn statistics(
         &self,
         name: &GroupName,
         backend: &Backend,
-        only: Option<&Server>,
     ) -> Result<BTreeMap<Member, Statistics>, Failure> {
         let Some(id) = backend.id else { return Ok(BTreeMap::new()) };
         // A name could be a frontend's, and a bare number any proxy's name. No name has a plus.
-        let command = format!("show stat +{id} 4 {}", only.map_or(-1, |it| i64::from(it.id)));
+        let command = format!("show stat +{id} 4 -1");
         let reply = self.ask(&command)?;
         parse_statistics(name, &reply).ok_or_else(|| unexpected(&command, &reply))
     }
@@ -120,7 +103,7 @@ impl Worker {
     pub(crate) fn referenced(&self, name: &GroupName) -> Result<BTreeSet<Member>, Failure> {
         let (mut members, mut has_streams) = (BTreeSet::new(), false);
         let prefix = format!(" be={name} srv=");
-        self.ask_by_line("show sess", |line| {
+        self.0.ask_by_line("show sess", |line| {
             has_streams |= line.contains(" srv=");
             let server = line.split_once(&prefix).and_then(|(_, rest)| rest.split(' ').next());
             members.extend(server.and_then(Member::named));
@@ -133,7 +116,7 @@ impl Worker {
 fn parse_backend(reply: &str) -> Option<Backend> {
     let mut lines = reply.lines();
     lines.next().filter(|&version| version == "1")?;
-    let mut backend = Backend { bytes: reply.len(), ..Backend::default() };
+    let mut backend = Backend::default();
     for line in lines.filter(|line| !line.starts_with('#')) {
         let fields = Vec::from_iter(line.split(' '));
         let number = |at: usize| fields.get(at)?.parse::<u32>().ok();
@@ -145,7 +128,6 @@ fn parse_backend(reply: &str) -> Option<Backend> {
                 && port == u32::from(endpoint.port().unwrap_or(0))
         });
         let server = Server {
-            id: number(2)?,
             is_draining: admin & (IN_MAINTENANCE | IN_DRAIN) != 0,
             is_down: state == 0,
             has_check: check & CHECK_CONFIGURED != 0,

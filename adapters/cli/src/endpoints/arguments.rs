@@ -86,6 +86,10 @@ pub(super) struct HaproxyArguments {
     /// What follows the address of each server
     #[arg(long, value_name = "OPTIONS", default_value = "check inter 2s")]
     haproxy_server_options: String,
+
+    /// The least time between reloads, which create and delete groups and restart all checks
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = humantime::parse_duration)]
+    haproxy_reload_interval: Duration,
 }
 
 impl Arguments {
@@ -101,6 +105,7 @@ impl HaproxyArguments {
     pub(super) fn backend(&self) -> Result<Haproxy, BuildError> {
         let builder = Haproxy::builder(&self.haproxy_socket, &self.haproxy_dir)
             .program(&self.haproxy_program)
+            .reload_interval(self.haproxy_reload_interval)
             .server_options(&self.haproxy_server_options);
         let builder =
             self.haproxy_admin_socket.iter().fold(builder, |it, path| it.admin_socket(path));

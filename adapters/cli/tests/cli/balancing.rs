@@ -53,7 +53,10 @@ impl Scene {
     }
 
     fn run(&self, more: &str) -> Running {
-        let mut command = isolated(KEELWATCH, &format!("endpoints --repair-period 2s {more}"));
+        let mut command = isolated(
+            KEELWATCH,
+            &format!("endpoints --repair-period 2s --haproxy-reload-interval 2s {more}"),
+        );
         command.arg("--haproxy-server-options=check inter 200ms");
         for (flag, path) in [
             ("--kubeconfig", self.plane.kubeconfig(&self.user)),

@@ -79,6 +79,9 @@ async fn a_broken_configuration_stops_creation_but_not_a_deletion_that_mends_it(
     assert!(failure.message().contains("invalid as it is"), "{failure}");
     rig.backend.delete(&web).await.unwrap();
     rig.backend.create(&new, &zone()).await.unwrap();
+
+    rig.configure("nonsense\n");
+    assert!(rig.backend.delete(&new).await.unwrap_err().to_string().contains("invalid as it is"));
 }
 
 #[tokio::test]
@@ -96,7 +99,15 @@ async fn a_failed_reload_is_rolled_back_and_counted() {
     assert!(created.unwrap_err().message().contains("failed to reload") && deleted.is_err());
     assert_eq!(rig.files(), files);
     assert_eq!(rig.members(&web).await.len(), 1);
+
+    // Each attempt pauses the listeners, so there is none until someone has reloaded it.
+    let reloads = rig.haproxy.reloads().await;
+    assert!(
+        rig.backend.create(&new, &zone).await.unwrap_err().message().contains("failed to reload")
+    );
+    assert_eq!(rig.haproxy.reloads().await, reloads);
     rig.configure("");
+    rig.haproxy.reload().await;
     rig.backend.create(&new, &zone).await.unwrap();
     let metrics = metrics.render();
     assert!(metrics.contains("keelwatch_haproxy_reloads_total{result=\"failure\"} 1"), "{metrics}");
@@ -108,9 +119,60 @@ async fn a_folder_that_haproxy_does_not_load_is_named() {
     let (rig, folder) = (Rig::start().await, tempfile::tempdir().unwrap());
     let backend = Haproxy::builder(rig.haproxy.master_socket(), folder.path());
     let backend = backend.program(testbed::Haproxy::program()).build().unwrap();
-    let failure = backend.create(&group("web"), &zone()).await.unwrap_err();
-    assert!(failure.message().contains(&format!("-f {}", folder.path().display())), "{failure}");
+    for name in ["web", "api"] {
+        let failure = backend.create(&group(name), &zone()).await.unwrap_err();
+        assert!(
+            failure.message().contains(&format!("-f {}", folder.path().display())),
+            "{failure}"
+        );
+    }
     assert!(!folder.path().join("web.cfg").exists());
+    assert_eq!(rig.haproxy.reloads().await, 1);
+}
+
+#[tokio::test]
+async fn changes_that_come_too_soon_share_a_later_reload_and_hold_up_no_other() {
+    let (rig, web, zone) = (Rig::start().await, group("web"), zone());
+    let backend = builder(&rig.haproxy).reload_interval(Duration::from_secs(10)).build().unwrap();
+    backend.create(&web, &zone).await.unwrap();
+    let waiting = async {
+        let groups = ["a", "b"].map(group);
+        let staggered = groups.iter().zip([0, 300]).map(async |(group, millis)| {
+            tokio::time::sleep(Duration::from_millis(millis)).await;
+            backend.create(group, &zone).await.unwrap();
+        });
+        join_all(staggered).await;
+    };
+    let others = async {
+        tokio::time::sleep(Duration::from_millis(600)).await;
+        backend.create(&web, &"b".parse().unwrap()).await.unwrap();
+        all_done(backend.attach(&web, &zone, &[dead()]).await.unwrap());
+        assert_eq!(rig.haproxy.reloads().await, 1);
+    };
+    tokio::join!(waiting, others);
+    assert_eq!(rig.haproxy.reloads().await, 2);
+}
+
+#[tokio::test]
+async fn the_last_group_can_be_deleted_with_no_other_configuration_named() {
+    let (rig, web) = (Rig::start().await, group("web"));
+    rig.backend.create(&web, &zone()).await.unwrap();
+    let backend = Haproxy::builder(rig.haproxy.master_socket(), rig.haproxy.folder());
+    backend.program(testbed::Haproxy::program()).build().unwrap().delete(&web).await.unwrap();
+    assert_eq!(rig.files(), [].into());
+}
+
+#[tokio::test]
+async fn a_group_has_a_limit_on_its_zones() {
+    let (rig, web) = (Rig::start().await, group("web"));
+    let zones = Vec::from_iter((0..256).map(|it| it.to_string().parse().unwrap()));
+    assert!(
+        join_all(zones.iter().map(|it| rig.backend.create(&web, it)))
+            .await
+            .iter()
+            .all(Result::is_ok)
+    );
+    assert_eq!(rig.backend.create(&web, &zone()).await.unwrap_err().kind(), FailureKind::OverLimit);
 }
 
 #[tokio::test]

@@ -44,26 +44,21 @@ async fn members_and_zones_change_without_a_reload() {
 
 #[tokio::test]
 async fn a_server_with_an_open_connection_is_drained_and_deleted_once_unreferenced() {
-    for is_on_old_worker in [false, true] {
-        let (rig, web, (server, pod)) = (Rig::start().await, group("web"), origin("pod").await);
-        rig.fill(&web, one(&pod)).await;
-        rig.wait_for(&pod, HEALTHY).await;
-        let request = tokio::spawn(http_answer(rig.frontend, "/hold"));
-        server.gate().reached().await;
-        if is_on_old_worker {
-            rig.backend.create(&group("other"), &zone()).await.unwrap();
-        }
+    let (rig, web, (server, pod)) = (Rig::start().await, group("web"), origin("pod").await);
+    rig.fill(&web, one(&pod)).await;
+    rig.wait_for(&pod, HEALTHY).await;
+    let request = tokio::spawn(http_answer(rig.frontend, "/hold"));
+    server.gate().reached().await;
 
-        all_done(rig.backend.drain(&web, &zone(), one(&pod)).await.unwrap());
-        assert_eq!(rig.answers().await, ["HTTP/1.1 503 Service Unavailable"]);
-        assert_eq!(rig.members(&web).await[&pod], Membership::Draining);
-        server.gate().open();
-        assert_eq!(request.await.unwrap(), "pod");
-        rig.wait_for(&pod, Membership::Drained).await;
+    all_done(rig.backend.drain(&web, &zone(), one(&pod)).await.unwrap());
+    assert_eq!(rig.answers().await, ["HTTP/1.1 503 Service Unavailable"]);
+    assert_eq!(rig.members(&web).await[&pod], Membership::Draining);
+    server.gate().open();
+    assert_eq!(request.await.unwrap(), "pod");
+    rig.wait_for(&pod, Membership::Drained).await;
 
-        all_done(rig.backend.detach(&web, &zone(), one(&pod)).await.unwrap());
-        assert!(!rig.haproxy.command("show servers state web").await.contains("a:node:"));
-    }
+    all_done(rig.backend.detach(&web, &zone(), one(&pod)).await.unwrap());
+    assert!(!rig.haproxy.command("show servers state web").await.contains("a:node:"));
 }
 
 #[tokio::test]
@@ -178,21 +173,25 @@ async fn a_dropped_call_does_nothing_after_the_next_one_begins() {
 }
 
 #[tokio::test]
-async fn a_large_group_drains_until_its_old_worker_has_gone() {
+async fn a_connection_on_an_old_worker_outlasts_its_members_removal() {
     let (rig, web, (server, pod)) = (Rig::with("", "").await, group("web"), origin("pod").await);
     rig.fill(&web, one(&pod)).await;
     let request = tokio::spawn(http_answer(rig.frontend, "/hold"));
     server.gate().reached().await;
-    let endpoint = |it: SocketAddr| Endpoint::new(it.ip(), Some(it.port()), "n".repeat(253));
-    let idle = Vec::from_iter(dead_addresses().take(350).map(endpoint));
-    rig.fill(&web, &idle[..1]).await;
     rig.haproxy.reload().await;
-    all_done(rig.backend.drain(&web, &zone(), &idle[..1]).await.unwrap());
-    rig.wait_for(&idle[0], Membership::Drained).await;
-
-    rig.fill(&web, &idle[1..]).await;
-    assert_eq!(rig.members(&web).await[&idle[0]], Membership::Draining);
+    all_done(rig.backend.drain(&web, &zone(), one(&pod)).await.unwrap());
+    assert_eq!(rig.members(&web).await[&pod], Membership::Drained);
+    all_done(rig.backend.detach(&web, &zone(), one(&pod)).await.unwrap());
     server.gate().open();
     assert_eq!(request.await.unwrap(), "pod");
-    rig.wait_for(&idle[0], Membership::Drained).await;
+}
+
+#[tokio::test]
+async fn a_folder_that_cannot_be_written_does_not_stop_a_drain() {
+    let (rig, web, (_server, pod)) = (Rig::with("", "").await, group("web"), origin("pod").await);
+    rig.fill(&web, one(&pod)).await;
+    std::fs::create_dir(rig.haproxy.folder().join(".keelwatch/scratch")).unwrap();
+    let failure = rig.backend.drain(&web, &zone(), one(&pod)).await.unwrap_err();
+    assert!(failure.message().starts_with("cannot write"), "{failure}");
+    assert_eq!(rig.members(&web).await[&pod], Membership::Drained);
 }

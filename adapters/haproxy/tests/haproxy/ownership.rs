@@ -45,13 +45,23 @@ async fn foreign_backends_and_files_are_untouched() {
 }
 
 #[tokio::test]
-async fn an_edited_fragment_is_foreign_until_the_edit_is_undone() {
+async fn an_edited_fragment_is_neither_changed_nor_forgotten() {
     let (rig, web) = (Rig::with("", "").await, group("web"));
     rig.fill(&web, &[dead()]).await;
     let fragment = &rig.files()["web.cfg"];
-    rig.write("web.cfg", &format!("{fragment}    server mine 127.0.0.1:1\n"));
-    assert_foreign(&rig, &web).await;
-    rig.write("web.cfg", fragment);
+    for edited in [
+        format!("{fragment}    server mine 127.0.0.1:1\n"),
+        fragment.replace(" no-check", " # slow"),
+    ] {
+        rig.write("web.cfg", &edited);
+        assert_eq!(rig.backend.inspect(&web).await.unwrap_err().kind(), FailureKind::Storage);
+        assert!(
+            rig.backend.delete(&web).await.unwrap_err().to_string().contains("was edited at line")
+        );
+        assert_foreign(&rig, &Group::new("other", claim("web"))).await;
+        assert_eq!(rig.files()["web.cfg"], edited);
+    }
+    rig.write("web.cfg", &format!("{fragment}\n"));
     assert_eq!(rig.members(&web).await.len(), 1);
 }
 

@@ -86,7 +86,7 @@ async fn our_reload_keeps_health_that_no_inspection_has_seen() {
 }
 
 #[tokio::test]
-async fn inspection_writes_nothing_until_something_else_has() {
+async fn inspection_writes_nothing_until_it_is_in_charge() {
     let (rig, web, pod) = (Rig::start().await, group("web"), dead());
     let reader = builder(&rig.haproxy).build().unwrap();
     assert!(reader.inspect(&web).await.unwrap().is_empty());
@@ -98,7 +98,8 @@ async fn inspection_writes_nothing_until_something_else_has() {
     let is_healthy = async || reader.inspect(&web).await.unwrap()[&zone()][0].1 == HEALTHY;
     eventually("the check to pass", is_healthy).await;
     assert_eq!(rig.files(), files);
-    rig.members(&web).await;
+    reader.take_charge();
+    reader.inspect(&web).await.unwrap();
     assert_eq!(rig.files()["web.state"], "1\n");
 }
 

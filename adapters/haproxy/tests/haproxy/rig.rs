@@ -83,6 +83,7 @@ fn config(frontend: SocketAddr, extra: &str) -> String {
 pub(crate) fn builder(haproxy: &testbed::Haproxy) -> HaproxyBuilder {
     Haproxy::builder(haproxy.master_socket(), haproxy.folder())
         .config(haproxy.config())
+        .reload_interval(std::time::Duration::ZERO)
         .program(testbed::Haproxy::program())
 }
 

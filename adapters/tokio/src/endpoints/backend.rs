@@ -29,6 +29,10 @@ pub trait GroupBackend: Send + Sync + 'static {
         Limits::default()
     }
 
+    /// Hears that a controller begins its work, which a dry run never does. Until then, a backend
+    /// that keeps files of its own up to date should leave them alone. The default does nothing.
+    fn take_charge(&self) {}
+
     /// The zones in which `group` exists at this moment, with their members. It changes none.
     async fn inspect(&self, group: &Group) -> Result<Listing, Failure>;
 
@@ -72,6 +76,10 @@ pub trait GroupBackend: Send + Sync + 'static {
 impl<B: GroupBackend + ?Sized> GroupBackend for Arc<B> {
     fn limits(&self) -> Limits {
         B::limits(self)
+    }
+
+    fn take_charge(&self) {
+        B::take_charge(self);
     }
 
     async fn inspect(&self, group: &Group) -> Result<Listing, Failure> {

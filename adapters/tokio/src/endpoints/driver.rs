@@ -105,6 +105,9 @@ impl Driver {
             self.seed,
         );
         let rehearsal = self.dry_run.then(Rehearsal::default);
+        if !self.dry_run {
+            self.ports.backend.take_charge();
+        }
         let term = Term::begin(self, controller);
         let (mut news, mut gauges) =
             (pin!(news.ready_chunks(NEWS_AT_ONCE)), tokio::time::interval(GAUGE_PERIOD));

@@ -44,6 +44,11 @@ impl Syncer {
                 if action != Action::Detach {
                     self.polling_since = now;
                 }
+                if action == Action::Attach {
+                    // By then a new member has had its first checks, which a backend may want to note.
+                    self.inspect_by =
+                        self.inspect_by.min(now + self.config.poll_period.saturating_mul(8));
+                }
                 self.changed(now, (zone, action), endpoints, result);
             }
         }
