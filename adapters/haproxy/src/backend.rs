@@ -151,7 +151,7 @@ impl GroupBackend for Haproxy {
         let own = group.clone();
         if is_behind && let Err(failure) = self.run(Access::Write, move |it| it.record(&own)).await
         {
-            tracing::warn!(%group, %failure, "cannot note the members' state for a reload");
+            tracing::warn!(%group, "cannot note the members' state for a reload: {failure}");
         }
         Ok(listing)
     }

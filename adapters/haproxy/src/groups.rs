@@ -111,7 +111,7 @@ impl Session {
         let is_foreign = |failure: &Failure| failure.kind() == FailureKind::Foreign;
         let before = match self.settings.folder.fragment(group) {
             Err(failure) if is_foreign(&failure) => {
-                tracing::info!(%group, %failure, "leaving a foreign group in HAProxy");
+                tracing::info!(%group, "left in HAProxy, as it is foreign: {}", failure.message());
                 return Ok(None);
             }
             result => result?,
@@ -193,7 +193,7 @@ impl Session {
         let reloaded = self.master.reload();
         let result = if reloaded == Ok(true) { "success" } else { "failure" };
         metrics::counter!("keelwatch_haproxy_reloads_total", "result" => result).increment(1);
-        tracing::info!(groups, result, "reloaded HAProxy");
+        tracing::info!("reload HAProxy: {result}; groups created or deleted: {groups}");
         reloaded
     }
 

@@ -11,7 +11,7 @@ const EXAMPLES: &str = "\
 Examples:
   keelwatch crds endpoints | kubectl create -f -
   keelwatch endpoints --haproxy-socket master.sock --haproxy-config haproxy.cfg --haproxy-dir groups
-  kubectl annotate service cart keelwatch.dev/endpoint-groups='{\"exposed_ports\":{\"80\":{\"name\":\"web\"}}}'
+  kubectl annotate service cart keelwatch.dev/endpoint-groups='{\"exposed_ports\":{\"80\":{}}}'
 
 Exit codes:
   0  ended by Ctrl-C or SIGTERM
