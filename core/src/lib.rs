@@ -14,6 +14,7 @@
 //! | [`registrar`] | what to write to a sink, so that it holds the objects of a watch set |
 //! | [`syncer`] | when each Service port's worker starts and stops, and when its group is cleaned up |
 //! | [`endpoints`] | what to attach to and detach from a load balancer, and when a Pod counts as ready |
+//! | [`fanout`] | which copies of an object to create, update and withdraw, and when its finalizer may go |
 //!
 //! Each implements [`Machine`], which shows the loop that drives it.
 //!
@@ -31,6 +32,7 @@ extern crate alloc;
 pub mod discovery;
 pub mod endpoints;
 pub mod factory;
+pub mod fanout;
 pub mod informer;
 pub mod lease;
 pub mod queue;
@@ -57,7 +59,7 @@ pub use errors::Errors;
 pub use failure::{Failure, FailureKind};
 pub use gvk::Gvk;
 pub use machine::{BrokenInvariant, Machine, Stopped, Ticket};
-pub use object::{Key, Object, Unreadable};
+pub use object::{Key, Object, Reference, Unreadable};
 pub use resource::Resource;
 pub use text::Printable;
 pub use time::Instant;

@@ -79,6 +79,11 @@ impl Key {
         &self.name
     }
 
+    /// The key of the same name in `namespace`.
+    pub(crate) fn moved_to(&self, namespace: Arc<str>) -> Self {
+        Self::namespaced(namespace, self.name.clone())
+    }
+
     /// The key of `name` in the same namespace.
     pub(crate) fn sibling(&self, name: impl Into<Arc<str>>) -> Self {
         Self { namespace: self.namespace.clone(), name: name.into() }
@@ -107,6 +112,30 @@ pub(crate) struct KeyRef<'a>(pub(crate) Option<&'a str>, pub(crate) &'a str);
 impl indexmap::Equivalent<Key> for KeyRef<'_> {
     fn equivalent(&self, key: &Key) -> bool {
         self.1 == key.name() && self.0 == key.namespace()
+    }
+}
+
+/// One object, as opposed to its predecessors and successors of the same name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reference {
+    pub(crate) key: Key,
+    pub(crate) uid: Arc<str>,
+}
+
+impl Reference {
+    /// The object of this key and UID.
+    pub fn new(key: Key, uid: impl Into<Arc<str>>) -> Self {
+        Self { key, uid: uid.into() }
+    }
+
+    /// Its namespace and name.
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
+    /// Its UID.
+    pub fn uid(&self) -> &str {
+        &self.uid
     }
 }
 

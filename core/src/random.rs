@@ -17,6 +17,11 @@ impl Random {
         mixed ^ (mixed >> 31)
     }
 
+    /// A generator for one decision, made where this one cannot be borrowed.
+    pub(crate) fn fork(&mut self) -> Self {
+        Self(self.next())
+    }
+
     /// `base`, plus up to as much again.
     pub(crate) fn jitter(&mut self, base: Duration) -> Duration {
         const STEPS: u32 = 1 << 16;

@@ -12,7 +12,7 @@ Examples:
   keelwatch crds mirror | kubectl create -f -
   keelwatch crds endpoints | kubectl create -f -
 
-Use `create`, not `apply`, so that the definitions of an installed Gatekeeper are left alone.";
+Use `create`, not `apply`, so that the definitions of Gatekeeper and fleet-networking are left alone.";
 
 /// Print the CustomResourceDefinitions that a command needs, as YAML
 #[derive(Debug, clap::Args)]
@@ -29,6 +29,8 @@ enum Owner {
     Mirror,
     /// EndpointGroup
     Endpoints,
+    /// EndpointSliceExport, EndpointSliceImport and ServiceImport, for a cluster without fleet-networking
+    FleetHub,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
@@ -38,6 +40,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     let definitions = owners.flat_map(|owner| match owner {
         Owner::Mirror => keelwatch_controllers::mirror::crds(),
         Owner::Endpoints => keelwatch_controllers::endpoints::crds(),
+        Owner::FleetHub => keelwatch_controllers::fleet::crds(),
     });
     let mut yaml = String::new();
     for definition in definitions {

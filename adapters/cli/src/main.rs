@@ -5,6 +5,8 @@ mod crds;
 mod ending;
 #[cfg(unix)]
 mod endpoints;
+mod fleet_hub;
+mod leading;
 mod listen;
 mod log;
 mod mirror;
@@ -36,6 +38,7 @@ enum Command {
     Mirror(mirror::Arguments),
     #[cfg(unix)]
     Endpoints(endpoints::Arguments),
+    FleetHub(fleet_hub::Arguments),
     Crds(crds::Arguments),
 }
 
@@ -56,6 +59,7 @@ fn run(command: Command) -> Result<ExitCode, Error> {
         Command::Mirror(arguments) => runtime.block_on(mirror::run(arguments)),
         #[cfg(unix)]
         Command::Endpoints(arguments) => runtime.block_on(endpoints::run(arguments)),
+        Command::FleetHub(arguments) => runtime.block_on(fleet_hub::run(arguments)),
         Command::Crds(arguments) => crds::run(&arguments),
     };
     // Without this, a name lookup that hangs would delay the exit.

@@ -43,6 +43,7 @@
 //! ```
 
 pub mod endpoints;
+pub mod fanout;
 pub mod registrar;
 
 mod clock;

@@ -59,12 +59,13 @@ mod subset;
 mod syncer;
 mod wish;
 
+pub use crate::Reference;
 pub use config::Config;
 pub use controller::Controller;
 pub use group::{Endpoint, Group, Health, Limits, Listing, Membership, Outcome, Zone};
 pub use objects::{
-    Advert, Ask, Family, Ingress, Node, Pod, PortName, Reference, Service, ServicePort, Slice,
-    SliceEndpoint, parse_address,
+    Advert, Ask, Family, Ingress, Node, Pod, PortName, Service, ServicePort, Slice, SliceEndpoint,
+    parse_address,
 };
 pub use protocol::{Action, Input, Observation, Opening, Output, Reply, Request, View};
 pub use status::{Counts, GroupStatus, Reason, ServiceStatus, Standing, Status, Warning};

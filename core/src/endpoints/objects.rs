@@ -9,32 +9,8 @@ use alloc::vec::Vec;
 use core::net::{IpAddr, Ipv4Addr};
 
 use super::Zone;
-use crate::Key;
 use crate::syncer::Mode;
-
-/// One object, as opposed to its predecessors and successors of the same name.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reference {
-    pub(super) key: Key,
-    pub(super) uid: Arc<str>,
-}
-
-impl Reference {
-    /// The object of this key and UID.
-    pub fn new(key: Key, uid: impl Into<Arc<str>>) -> Self {
-        Self { key, uid: uid.into() }
-    }
-
-    /// Its namespace and name.
-    pub fn key(&self) -> &Key {
-        &self.key
-    }
-
-    /// Its UID.
-    pub fn uid(&self) -> &str {
-        &self.uid
-    }
-}
+use crate::{Key, Reference};
 
 /// A Service.
 #[derive(Clone, Debug, PartialEq, Eq)]

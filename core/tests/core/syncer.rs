@@ -370,3 +370,12 @@ fn stuck_collections_hold_up_no_record() {
     assert_eq!(rig.asks(), ["collect gone x", "collect gone y", "record a web"]);
     assert_eq!(rig.fail("collect gone x"), ["collect gone z"]);
 }
+
+#[test]
+fn a_record_that_is_lost_while_it_is_being_ensured_is_ensured_again_before_the_start() {
+    let mut rig = Rig::running(&[]);
+    rig.want("a", &[(80, "web")]);
+    rig.asks();
+    rig.manager.forget_record(rig.now, &claim("a", 80, "web").record_key());
+    assert_eq!(rig.obey(), ["record a web", "record a web", "start a web"]);
+}

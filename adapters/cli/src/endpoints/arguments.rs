@@ -4,36 +4,19 @@ use std::time::Duration;
 use keelwatch_controllers::endpoints::Config;
 use keelwatch_haproxy::{BuildError, Haproxy};
 
-use crate::cluster::{self, label, namespace};
-use crate::listen;
+use crate::cluster::{self, label};
+use crate::leading;
 
 const EXAMPLES: &str = "\
 Examples:
   keelwatch crds endpoints | kubectl create -f -
   keelwatch endpoints --haproxy-socket master.sock --haproxy-config haproxy.cfg --haproxy-dir groups
-  kubectl annotate service cart keelwatch.dev/endpoint-groups='{\"exposed_ports\":{\"80\":{}}}'
-
-Exit codes:
-  0  ended by Ctrl-C or SIGTERM
-  1  could not start
-  2  bad arguments";
+  kubectl annotate service cart keelwatch.dev/endpoint-groups='{\"exposed_ports\":{\"80\":{}}}'";
 
 /// Keep HAProxy's backends equal to the endpoints of the Services that ask for them
 #[derive(Debug, clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = format!("{EXAMPLES}\n\n{}", leading::EXIT_CODES))]
 pub(crate) struct Arguments {
-    /// Log what would be changed, and change nothing. This takes no lease
-    #[arg(long)]
-    pub(super) dry_run: bool,
-
-    /// The namespace of the Lease that replicas contend for [default: the context's]
-    #[arg(long, value_name = "NAME", value_parser = namespace)]
-    pub(super) lease_namespace: Option<String>,
-
-    /// Work without a Lease. No second replica may run then
-    #[arg(long, conflicts_with = "lease_namespace")]
-    pub(super) no_leader_election: bool,
-
     /// What marks groups as this cluster's; it must never change [default: the UID of kube-system]
     #[arg(long, value_name = "ID", value_parser = cluster_id)]
     pub(super) cluster_id: Option<String>,
@@ -51,7 +34,7 @@ pub(crate) struct Arguments {
     check_pod_cidrs: bool,
 
     #[command(flatten)]
-    pub(super) listen: listen::Arguments,
+    pub(super) leading: leading::Arguments,
 
     #[command(flatten)]
     pub(super) haproxy: HaproxyArguments,

@@ -59,7 +59,8 @@ pub(crate) async fn bind_in(
 
 async fn install_crds(plane: &ControlPlane) {
     let crds = finish(isolated(KEELWATCH, "crds mirror")).await;
-    let others = finish(isolated(KEELWATCH, "crds endpoints")).await.stdout;
+    let others = finish(isolated(KEELWATCH, "crds endpoints")).await.stdout
+        + &finish(isolated(KEELWATCH, "crds fleet-hub")).await.stdout;
     assert_eq!(crds.stdout.clone() + &others, finish(isolated(KEELWATCH, "crds")).await.stdout);
     kubectl(plane, "create -f -", &crds.stdout).await;
     kubectl(plane, "wait --for condition=Established -f -", &crds.stdout).await;

@@ -6,9 +6,11 @@ use keelwatch_kube::{Discovery, Informers, Leadership};
 use keelwatch_tokio::endpoints::Driver;
 use kube::Client;
 
-use super::running::Task;
+use super::running::Work;
 use super::server::Server;
 use super::{Config, Endpoints, GroupBackend};
+use crate::events::WallClock;
+use crate::fanout::is_namespace;
 
 /// The names by which the cluster's objects speak to one controller.
 #[derive(Clone, Debug)]
@@ -46,11 +48,7 @@ impl Endpoints {
             class_domain: "keelwatch.dev".into(),
         };
         Builder {
-            server: Server {
-                client,
-                names: Arc::new(names),
-                wall_clock: Arc::new(SystemTime::now),
-            },
+            server: Server { client, names: Arc::new(names), wall_clock: WallClock::default() },
             informers: informers.clone(),
             discovery: discovery.clone(),
             cluster_id: None,
@@ -113,7 +111,7 @@ impl Builder {
 
     /// Sets the source of the times in conditions and Events. No decision depends on them.
     pub fn wall_clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
-        self.server.wall_clock = Arc::new(now);
+        self.server.wall_clock = WallClock(Arc::new(now));
         self
     }
 
@@ -136,7 +134,7 @@ impl Builder {
         let driver = Driver::new(backend, server.clone(), server).named(&names.controller);
         let driver = driver.config(config).dry_run(dry_run).seed(seed);
         let task =
-            Task { driver, names, informers, discovery, cluster_id, obstacle: Arc::default() };
+            Work { driver, names, informers, discovery, cluster_id, obstacle: Arc::default() };
         Ok(Endpoints::spawn(task, leadership))
     }
 
@@ -155,8 +153,5 @@ pub struct InvalidSetting {
 }
 
 fn check(setting: &'static str, text: &str) -> Result<(), InvalidSetting> {
-    let is_valid = (1..=63).contains(&text.len())
-        && text.trim_matches('-') == text
-        && text.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    if is_valid { Ok(()) } else { Err(InvalidSetting { setting, text: text.into() }) }
+    if is_namespace(text) { Ok(()) } else { Err(InvalidSetting { setting, text: text.into() }) }
 }

@@ -1,21 +1,21 @@
 //! Reading Services afresh, and writing to Services, Pods and Events.
 
-use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference, Pod, Service};
+use k8s_openapi::api::core::v1::{Pod, Service};
 use k8s_openapi::api::networking::v1::Ingress;
 use keelwatch_core::endpoints::{self as core, Advert, Opening, Reference, Warning};
 use keelwatch_core::{Failure, FailureKind};
 use keelwatch_kube::failure_of;
 use keelwatch_tokio::endpoints::{Cluster, async_trait};
 use kube::Resource;
-use kube::api::{ListParams, Patch, PostParams};
+use kube::api::{ListParams, Patch};
 use kube::core::{ListMeta, Request};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use super::server::{Server, unless_gone};
 use super::{annotations, views};
+use crate::events;
 
 const PAGE_SIZE: u32 = 500;
 const MAX_PAGES: usize = 200;
@@ -96,39 +96,15 @@ impl Cluster for Server {
         unless_gone(pods.patch_status(pod.key().name(), &self.as_manager().force(), &patch).await)
     }
 
-    /// The name of the Event follows from the problem, so a problem that recurs has only one.
     async fn warn(&self, service: &Reference, warning: &Warning) -> Result<(), Failure> {
-        let (key, reason, now) = (service.key(), warning.reason().as_str(), self.now());
-        let digest =
-            Sha256::digest([&self.component(), service.uid(), reason, warning.topic()].join("\n"));
-        let suffix = String::from_iter(digest[..8].iter().map(|byte| format!("{byte:02x}")));
-        let name = format!("{}.{suffix}", key.name());
-        let mut event = Event {
-            involved_object: ObjectReference {
-                api_version: Some("v1".into()),
-                kind: Some("Service".into()),
-                namespace: key.namespace().map(Into::into),
-                name: Some(key.name().into()),
-                uid: Some(service.uid().into()),
-                ..ObjectReference::default()
-            },
-            type_: Some("Warning".into()),
-            reason: Some(reason.into()),
-            message: Some(warning.to_string()),
-            source: Some(EventSource { component: Some(self.component()), host: None }),
-            count: Some(1),
-            first_timestamp: Some(now.clone()),
-            last_timestamp: Some(now.clone()),
-            ..Event::default()
+        let warning = events::Warning {
+            component: &self.component(),
+            kind: ("v1", "Service"),
+            object: service,
+            reason: warning.reason().as_str(),
+            topic: warning.topic(),
+            message: warning.to_string(),
         };
-        event.metadata.name = Some(name.clone());
-        let events = self.near::<Event>(key);
-        match events.create(&PostParams::default(), &event).await.map_err(failure_of) {
-            Err(failure) if failure.kind() == FailureKind::Conflict => {
-                let patch = Patch::Merge(json!({ "message": event.message, "lastTimestamp": now }));
-                events.patch(&name, &self.as_manager(), &patch).await.map(drop).map_err(failure_of)
-            }
-            created => created.map(drop),
-        }
+        warning.record(self.client.clone(), self.now()).await
     }
 }

@@ -7,9 +7,9 @@ use keelwatch_kube::registrar::{Event, InformerWatches};
 use keelwatch_kube::{Change, Discovery, Gvk, Informers, Leadership};
 use keelwatch_tokio::endpoints::{Driver, Monitor};
 use parking_lot::Mutex;
-use tokio::task::JoinSet;
 
 use super::{Names, Status, news};
+use crate::task::{Task, run_term};
 
 /// A running controller. Clones are the same one, and it stops when the last is dropped. The
 /// [module](super) has an example.
@@ -18,10 +18,10 @@ use super::{Names, Status, news};
 pub struct Endpoints {
     monitor: Monitor,
     obstacle: Arc<Mutex<Option<String>>>,
-    task: Arc<tokio::sync::Mutex<JoinSet<()>>>,
+    task: Task,
 }
 
-pub(super) struct Task {
+pub(super) struct Work {
     pub(super) driver: Driver,
     pub(super) names: Arc<Names>,
     pub(super) informers: Informers,
@@ -32,12 +32,10 @@ pub(super) struct Task {
 }
 
 impl Endpoints {
-    pub(super) fn spawn(task: Task, leadership: Option<Leadership>) -> Self {
-        let (monitor, obstacle, mut set) =
-            (task.driver.monitor(), task.obstacle.clone(), JoinSet::new());
+    pub(super) fn spawn(task: Work, leadership: Option<Leadership>) -> Self {
+        let (monitor, obstacle) = (task.driver.monitor(), task.obstacle.clone());
         *obstacle.lock() = Some("starting".into());
-        set.spawn(task.run(leadership));
-        Self { monitor, obstacle, task: Arc::new(set.into()) }
+        Self { monitor, obstacle, task: Task::spawn(task.run(leadership)) }
     }
 
     /// A report on every Service, unless it is not at work, as on a standby.
@@ -60,23 +58,20 @@ impl Endpoints {
     /// Drops the calls under way, and stops. The groups stay as they are. A lease can be
     /// [released](Leadership::release) once this has returned.
     pub async fn shutdown(&self) {
-        self.task.lock().await.shutdown().await;
+        self.task.shutdown().await;
     }
 }
 
-impl Task {
+impl Work {
     async fn run(mut self, leadership: Option<Leadership>) {
         let Some(cluster_id) = self.find_cluster_id().await else { return };
         *self.obstacle.lock() = None;
         let watches = InformerWatches::new(&self.informers, &self.discovery);
-        let Some(leadership) = leadership else {
-            return self.driver.run(&cluster_id, news::follow(&watches, &self.names)).await;
-        };
         // Each term begins with a new machine, as another leader may have changed anything.
-        while !leadership.is_released() {
+        loop {
             let term =
                 async { self.driver.run(&cluster_id, news::follow(&watches, &self.names)).await };
-            if leadership.while_leading(term).await.is_some() {
+            if !run_term(leadership.as_ref(), term).await {
                 return;
             }
         }
@@ -102,7 +97,7 @@ impl Task {
     }
 }
 
-impl Drop for Task {
+impl Drop for Work {
     fn drop(&mut self) {
         *self.obstacle.lock() = Some("it has stopped".into());
     }

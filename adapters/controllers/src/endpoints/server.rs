@@ -2,23 +2,22 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use k8s_openapi::jiff::Timestamp;
 use keelwatch_core::{Failure, FailureKind, Key};
 use keelwatch_kube::failure_of;
 use kube::api::PatchParams;
 use kube::{Api, Client, Resource};
 
 use super::Names;
+use crate::events::WallClock;
 
 #[derive(Clone)]
 pub(super) struct Server {
     pub(super) client: Client,
     pub(super) names: Arc<Names>,
-    pub(super) wall_clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
+    pub(super) wall_clock: WallClock,
 }
 
 impl Server {
@@ -39,7 +38,7 @@ impl Server {
     }
 
     pub(super) fn now(&self) -> Time {
-        Time(Timestamp::try_from((self.wall_clock)()).unwrap_or_default())
+        self.wall_clock.now()
     }
 }
 

@@ -1,0 +1,132 @@
+use std::future::ready;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use futures_util::StreamExt;
+use futures_util::future::Either;
+use futures_util::stream::{self, BoxStream};
+use keelwatch_core::fanout::{News, Source, fleet};
+use keelwatch_kube::{Discovery, Informers, Leadership};
+use kube::Client;
+
+use super::Hub;
+use super::resources::{self, EXPORT, FIELDS, FINALIZER, IMPORT, SERVICE_IMPORT};
+use crate::events::WallClock;
+use crate::fanout::{Collection, Config, Content, Copies, Fanout, Originals};
+use crate::task::{Task, run_term};
+
+/// Imports that have been stored carry this, so it must never change.
+const MARK: &str = "keelwatch.dev/source.v1";
+
+/// The settings of a [`Hub`].
+#[derive(Debug)]
+#[must_use]
+pub struct Builder {
+    /// The exports, the imports and the `ServiceImport`s.
+    collections: [Collection; 3],
+    leadership: Option<Leadership>,
+    config: Config,
+    dry_run: bool,
+    wall_clock: WallClock,
+    seed: u64,
+}
+
+impl Hub {
+    /// Begins a hub that writes with `client`, shares `informers` and waits for those to be started.
+    pub fn builder(client: Client, informers: &Informers, discovery: &Discovery) -> Builder {
+        let collection = |kind| {
+            Collection::shared(client.clone(), resources::resource(kind), informers, discovery)
+        };
+        let (leadership, config, dry_run, wall_clock) = Default::default();
+        let (collections, seed) =
+            ([EXPORT, IMPORT, SERVICE_IMPORT].map(collection), RandomState::new().hash_one(()));
+        Builder { collections, leadership, config, dry_run, wall_clock, seed }
+    }
+}
+
+impl Builder {
+    /// Makes it watch and work only while this process leads.
+    pub fn leader(self, leadership: &Leadership) -> Self {
+        Self { leadership: Some(leadership.clone()), ..self }
+    }
+
+    /// Sets its limits, backoffs and timeouts.
+    pub fn config(self, config: Config) -> Self {
+        Self { config, ..self }
+    }
+
+    /// Whether to log its writes instead of making them. Give a dry run no [leader](Self::leader), or
+    /// it may keep a real hub from working.
+    pub fn dry_run(self, dry_run: bool) -> Self {
+        Self { dry_run, ..self }
+    }
+
+    /// Sets the source of the times in Events. No decision depends on them.
+    pub fn wall_clock(self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        Self { wall_clock: WallClock(Arc::new(now)), ..self }
+    }
+
+    /// Fixes its jitter, so that runs repeat. By default the seed is random.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Starts distributing.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime.
+    pub fn start(self) -> Hub {
+        let Self {
+            collections: [exports, imports, services],
+            leadership,
+            config,
+            dry_run,
+            wall_clock,
+            seed,
+        } = self;
+        let mut originals = Originals::with_view(exports.clone(), FINALIZER.into(), move || {
+            join(&exports, &services)
+        });
+        originals.wall_clock = wall_clock;
+        let fanout = Fanout::builder(originals)
+            .named("fleet-hub")
+            .config(config)
+            .dry_run(dry_run)
+            .seed(seed)
+            .build();
+        fanout.join(
+            fleet::CLUSTER,
+            Copies::new(imports, MARK, &FIELDS).adopt(resources::source_of_import),
+        );
+        let running = fanout.clone();
+        let task =
+            Task::spawn(async move { while run_term(leadership.as_ref(), running.run()).await {} });
+        Hub { fanout, task }
+    }
+}
+
+/// It ends with either view, as the other alone would be out of date.
+fn join(exports: &Collection, services: &Collection) -> BoxStream<'static, News<Source<Content>>> {
+    let exports = exports
+        .watch(resources::read_export)
+        .map(Either::Left)
+        .map(Some)
+        .chain(stream::iter([None]));
+    let services = services
+        .watch(resources::read_service_import)
+        .map(Either::Right)
+        .map(Some)
+        .chain(stream::iter([None]));
+    let mut hub = fleet::Hub::default();
+    let both =
+        stream::select(exports, services).take_while(|it| ready(it.is_some())).filter_map(ready);
+    let sources = both.flat_map(move |news| {
+        stream::iter(match news {
+            Either::Left(news) => hub.hear_exports(news),
+            Either::Right(news) => hub.hear_imports(news),
+        })
+    });
+    sources.boxed()
+}

@@ -1,0 +1,176 @@
+//! What each `EndpointSliceExport` of a fleet's hub asks for, given its `ServiceImport`.
+//!
+//! A [`Hub`] joins the two views into the one that a [`Fanout`](super::Fanout) takes as its sources.
+
+use alloc::collections::BTreeSet;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use super::{Demand, News, Source, Target};
+use crate::collections::{Map, Multimap, trim};
+use crate::{Failure, Key, Printable, Reference};
+
+/// The name of the one cluster of all targets.
+pub const CLUSTER: &str = "hub";
+
+/// An `EndpointSliceExport`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Export<C> {
+    /// Which one it is.
+    pub reference: Reference,
+    /// Its spec, or why that cannot be understood.
+    pub spec: Result<Spec<C>, String>,
+    /// Whether it has the hub's finalizer.
+    pub has_finalizer: bool,
+    /// Whether it is being deleted.
+    pub terminating: bool,
+}
+
+impl<C> Export<C> {
+    /// One that has no finalizer and is not being deleted.
+    pub fn new(reference: Reference, spec: Result<Spec<C>, String>) -> Self {
+        Self { reference, spec, has_finalizer: false, terminating: false }
+    }
+}
+
+/// The spec of an [`Export`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Spec<C> {
+    service: Key,
+    exporter: String,
+    content: C,
+}
+
+impl<C> Spec<C> {
+    /// A slice of `service` from the member with the cluster ID `exporter`. Imports get the `content`.
+    pub fn new(service: Key, exporter: impl Into<String>, content: C) -> Self {
+        Self { service, exporter: exporter.into(), content }
+    }
+}
+
+/// A `ServiceImport`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ServiceImport {
+    /// The cluster IDs of the exporters that have been accepted.
+    pub accepted: BTreeSet<String>,
+    /// The hub namespaces of its importers if it has the annotation, or why that is corrupt.
+    pub importers: Option<Result<BTreeSet<String>, String>>,
+}
+
+/// The exports and the `ServiceImport`s of a hub.
+///
+/// ```
+/// use keelwatch_core::fanout::fleet::{CLUSTER, Export, Hub, ServiceImport, Spec};
+/// use keelwatch_core::fanout::{Demand, News, Target};
+/// use keelwatch_core::{Key, Reference};
+///
+/// let (mut hub, mut import) = (Hub::default(), ServiceImport::default());
+/// let (service, key) = (Key::namespaced("shop", "cart"), Key::namespaced("fleet-member-a", "slice"));
+/// let export = Export::new(Reference::new(key.clone(), "uid"), Ok(Spec::new(service.clone(), "a", "10.0.0.1")));
+/// hub.hear_exports(News::Put(key, export));
+///
+/// import.accepted.insert("a".into());
+/// import.importers = Some(Ok(["fleet-member-b".into()].into()));
+/// let [News::Put(_, source)] = &hub.hear_imports(News::Put(service, import))[..] else { unreachable!() };
+/// assert_eq!(*source.demand(), Demand::Copies("10.0.0.1", [Target::new(CLUSTER, "fleet-member-b")].into()));
+/// ```
+#[derive(Debug)]
+pub struct Hub<C> {
+    exports: Map<Key, Export<C>>,
+    imports: Map<Key, ServiceImport>,
+    exports_of: Multimap<Key, Key>,
+    /// For the exports and then the imports: whether the view has synced, and its failure.
+    views: [(bool, Option<Failure>); 2],
+}
+
+impl<C> Default for Hub<C> {
+    fn default() -> Self {
+        let (exports, imports, exports_of, views) = Default::default();
+        Self { exports, imports, exports_of, views }
+    }
+}
+
+impl<C: Clone> Hub<C> {
+    /// Takes in news of the exports, and returns what that means for the sources.
+    pub fn hear_exports(&mut self, news: News<Export<C>>) -> Vec<News<Source<C>>> {
+        let (key, new) = match news {
+            News::Put(key, export) => (key, Some(export)),
+            News::Gone(key) => (key, None),
+            other => return self.hear_view(0, other),
+        };
+        let old = self.exports.swap_remove(&key);
+        for (export, present) in [(&old, false), (&new, true)] {
+            let specs = export.iter().flat_map(|it| &it.spec);
+            specs.for_each(|spec| self.exports_of.set(spec.service.clone(), key.clone(), present));
+        }
+        self.exports.extend(new.map(|export| (key.clone(), export)));
+        trim(&mut self.exports);
+        Vec::from([self.news_of(&key)])
+    }
+
+    /// The same for the `ServiceImport`s.
+    pub fn hear_imports(&mut self, news: News<ServiceImport>) -> Vec<News<Source<C>>> {
+        let key = match news {
+            News::Put(key, import) if self.imports.get(&key) == Some(&import) => return Vec::new(),
+            News::Put(key, import) => {
+                self.imports.insert(key.clone(), import);
+                key
+            }
+            News::Gone(key) => {
+                self.imports.swap_remove(&key);
+                trim(&mut self.imports);
+                key
+            }
+            other => return self.hear_view(1, other),
+        };
+        self.exports_of.get(&key).map(|export| self.news_of(export)).collect()
+    }
+
+    fn hear_view<T>(&mut self, view: usize, news: News<T>) -> Vec<News<Source<C>>> {
+        let News::Failing(failure) = news else {
+            self.views[view].0 = true;
+            return Vec::from_iter(
+                self.views.iter().all(|(synced, _)| *synced).then_some(News::Synced),
+            );
+        };
+        self.views[view].1 = failure;
+        Vec::from([News::Failing(self.views.iter().find_map(|(_, failure)| failure.clone()))])
+    }
+
+    fn news_of(&self, key: &Key) -> News<Source<C>> {
+        let source =
+            |it: &Export<C>| Source::new(it.reference.clone(), it.has_finalizer, self.demand(it));
+        self.exports
+            .get(key)
+            .map_or_else(|| News::Gone(key.clone()), |it| News::Put(key.clone(), source(it)))
+    }
+
+    fn demand(&self, export: &Export<C>) -> Demand<C> {
+        let Spec { service, exporter, content } = match &export.spec {
+            _ if export.terminating => return Demand::Nothing,
+            Ok(spec) => spec,
+            Err(why) => {
+                return Demand::Invalid(format!(
+                    "its spec cannot be used: {}",
+                    Printable::new(why)
+                ));
+            }
+        };
+        let Some(import) = self.imports.get(service).filter(|it| !it.accepted.is_empty()) else {
+            return Demand::Pending(format!("ServiceImport {service} to accept an exporter"));
+        };
+        match &import.importers {
+            Some(Err(why)) => Demand::Invalid(format!(
+                "the importers of ServiceImport {service} are corrupt: {why}"
+            )),
+            Some(Ok(importers)) if import.accepted.contains(exporter) => Demand::Copies(
+                content.clone(),
+                importers.iter().map(|it| Target::new(CLUSTER, &**it)).collect(),
+            ),
+            _ => Demand::Nothing,
+        }
+    }
+}

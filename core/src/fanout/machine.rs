@@ -1,0 +1,271 @@
+use alloc::collections::{BTreeMap, VecDeque};
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use super::cluster::{Cluster, Turns};
+use super::source::Entry;
+use super::warnings::Warnings;
+use super::{Config, CopyRequest, Existing, Input, News, Output, SourceRequest, Target};
+use crate::collections::{Hasher, Map, Worklist};
+use crate::machine::{Counter, ensure};
+use crate::random::Random;
+use crate::time::earliest;
+use crate::timers::Timers;
+use crate::{BrokenInvariant, Failure, Instant, Key, Machine, Ticket, queue};
+
+/// Keeps the copies of sources in their targets. The [module](super) has an example.
+///
+/// A `C` is the part of an object that is copied. It is cloned and compared once per target, so it
+/// should be a shared handle, or compare by a digest.
+#[derive(Debug)]
+pub struct Fanout<C> {
+    pub(super) config: Config,
+    pub(super) random: Random,
+    pub(super) now: Instant,
+    /// These two are about the view of the sources.
+    pub(super) synced: bool,
+    pub(super) failure: Option<Failure>,
+    pub(super) sources: Map<Key, Entry<C>>,
+    pub(super) turns: Turns,
+    pub(super) clusters: BTreeMap<Arc<str>, Cluster<C>>,
+    pub(super) unready_clusters: usize,
+    pub(super) busy_clusters: Worklist<Arc<str>>,
+    pub(super) warnings: Warnings,
+    pub(super) timers: Timers<Timer>,
+    pub(super) outputs: VecDeque<Output<C>>,
+    /// With their deadlines, which come in the same order.
+    pending: BTreeMap<Ticket, (Instant, Pending<C>)>,
+    tickets: Counter,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Timer {
+    Source(Key),
+    Cluster(Arc<str>),
+    Place(Arc<str>, Key),
+}
+
+/// A request under way. The flags say whether it is a retry.
+#[derive(Debug)]
+pub(super) enum Pending<C> {
+    Copy(Arc<str>, Key, CopyRequest<C>, bool),
+    Source(Key, SourceRequest, bool),
+    Warning(Ticket, Key),
+}
+
+impl<C: Clone + PartialEq> Fanout<C> {
+    /// One without clusters, which waits for its sources. The `seed` decides its jitter.
+    pub fn new(config: Config, seed: u64) -> Self {
+        let (now, synced, failure, turns, clusters, unready_clusters) = Default::default();
+        let (busy_clusters, timers, outputs, pending, tickets) = Default::default();
+        Self {
+            warnings: Warnings::new(config.backoff, seed),
+            sources: Map::with_hasher(Hasher::with_seed(seed)),
+            random: Random::new(seed),
+            config,
+            now,
+            synced,
+            failure,
+            turns,
+            clusters,
+            unready_clusters,
+            busy_clusters,
+            timers,
+            outputs,
+            pending,
+            tickets,
+        }
+    }
+
+    /// Adds a cluster, or begins again with one that has joined. It waits for that cluster's view.
+    ///
+    /// No finalizer comes off while any cluster's view is unsynced or failing. So at start-up, let
+    /// every cluster that may have copies join before the sources have synced.
+    pub fn join(&mut self, now: Instant, cluster: &str) {
+        self.leave(now, cluster);
+        let name = Arc::<str>::from(cluster);
+        self.clusters.insert(name.clone(), Cluster::new(self.random.next()));
+        self.unready_clusters += 1;
+        let wanted = self.sources.iter().flat_map(|(source, entry)| {
+            entry
+                .targets()
+                .filter(|it| it.cluster == name)
+                .map(|it| (source.clone(), it.key_for(source)))
+        });
+        for (source, key) in Vec::from_iter(wanted) {
+            self.update_place(&name, &key, |place| _ = place.wanted_by.insert(source));
+        }
+    }
+
+    /// Forgets a cluster. Its copies stay there, and no finalizer waits for them. To withdraw them,
+    /// first stop targeting it and wait until its [status](Self::status) shows none.
+    pub fn leave(&mut self, now: Instant, cluster: &str) {
+        self.now = self.now.max(now);
+        let Some((name, left)) = self.clusters.remove_entry(cluster) else { return };
+        let is_its = |_: &Ticket, (_, it): &mut (_, Pending<C>)| matches!(it, Pending::Copy(to, ..) if *to == name);
+        self.outputs
+            .extend(self.pending.extract_if(.., is_its).map(|(ticket, _)| Output::Cancel(ticket)));
+        self.timers.set(&Timer::Cluster(name.clone()), None);
+        self.unready_clusters -= usize::from(!left.is_live());
+        for (key, place) in left.places {
+            let target = Target::new(name.clone(), key.namespace().unwrap_or_default());
+            place
+                .holders()
+                .iter()
+                .for_each(|source| self.update_source(source, |it| _ = it.held.remove(&target)));
+            self.timers.set(&Timer::Place(name.clone(), key), None);
+        }
+        self.revisit_sources();
+    }
+
+    pub(super) fn issue(&mut self, request: Pending<C>) -> Ticket {
+        let ticket = self.tickets.ticket();
+        self.pending.insert(ticket, (self.now + self.config.timeout, request));
+        ticket
+    }
+
+    fn hear_cluster(&mut self, name: &Arc<str>, news: News<Existing<C>>) {
+        let Some(cluster) = self.clusters.get_mut(name) else { return };
+        let was_live = cluster.is_live();
+        match news {
+            News::Put(key, it) => {
+                return self.update_place(name, &key, |place| place.see(Some(it.under(&key))));
+            }
+            News::Gone(key) => return self.update_place(name, &key, |place| place.see(None)),
+            News::Synced => cluster.synced = true,
+            News::Failing(failure) => cluster.failure = failure,
+        }
+        self.unready_clusters =
+            self.unready_clusters + usize::from(was_live) - usize::from(cluster.is_live());
+        self.busy_clusters.push(name);
+        if !was_live && self.unready_clusters == 0 {
+            self.revisit_sources();
+        }
+    }
+
+    /// A source's request has nothing to tell but that it is done, so it ignores any object.
+    fn answer(&mut self, ticket: Ticket, result: Result<Option<Existing<C>>, Failure>) {
+        match self.pending.remove(&ticket).map(|(_, request)| request) {
+            Some(Pending::Copy(name, key, request, is_retry)) => {
+                self.clusters.entry(name.clone()).and_modify(|it| it.turns.give_back(is_retry));
+                self.copied((&name, &key), request, result);
+            }
+            Some(Pending::Source(key, request, is_retry)) => {
+                self.turns.give_back(is_retry);
+                self.source_answered(&key, &request, result.map(drop));
+            }
+            Some(Pending::Warning(run, key)) => self.warned(run, key, result.map(drop)),
+            None => {}
+        }
+    }
+
+    fn is_copy(&self, ticket: Ticket) -> bool {
+        matches!(self.pending.get(&ticket), Some((_, Pending::Copy(..))))
+    }
+}
+
+impl<C: Clone + PartialEq> Machine for Fanout<C> {
+    type Input = Input<C>;
+    type Output = Output<C>;
+
+    fn handle(&mut self, now: Instant, input: Input<C>) {
+        self.now = self.now.max(now);
+        match input {
+            Input::Sources(News::Put(key, mut source)) => {
+                source.reference.key = key.clone();
+                self.see_source(&key, Some(source));
+            }
+            Input::Sources(News::Gone(key)) => self.see_source(&key, None),
+            Input::Sources(News::Synced) => self.synced = true,
+            Input::Sources(News::Failing(failure)) => self.failure = failure,
+            Input::Copies(cluster, news) => self.hear_cluster(&cluster, news),
+            Input::Copied(ticket, result) if self.is_copy(ticket) => self.answer(ticket, result),
+            Input::Done(ticket, result) if !self.is_copy(ticket) => {
+                self.answer(ticket, result.map(|()| None))
+            }
+            Input::Copied(..) | Input::Done(..) => {}
+        }
+    }
+
+    fn handle_timeout(&mut self, now: Instant) {
+        self.now = self.now.max(now);
+        while let Some((&ticket, _)) =
+            self.pending.first_key_value().filter(|(_, (at, _))| *at <= now)
+        {
+            self.outputs.push_back(Output::Cancel(ticket));
+            self.answer(ticket, Err(Failure::unanswered(self.config.timeout)));
+        }
+        while let Some(timer) = self.timers.pop_due(now) {
+            match timer {
+                Timer::Source(key) => self.update_source(&key, |entry| entry.attempts.wake(now)),
+                Timer::Cluster(name) => {
+                    self.busy_clusters.push(&name);
+                    self.clusters.entry(name).and_modify(|cluster| cluster.link.wake(now));
+                }
+                Timer::Place(name, key) => self.update_place(&name, &key, |place| {
+                    place.attempts.wake(now);
+                    place.is_unknown |= place.recheck_at.take_if(|at| *at <= now).is_some();
+                }),
+            }
+        }
+        self.warnings.0.handle_timeout(now);
+    }
+
+    fn poll_output(&mut self) -> Option<Output<C>> {
+        while self.outputs.is_empty() && self.synced {
+            if let Some(key) = self.turns.pop(self.config.concurrency) {
+                self.serve_source(&key);
+            } else if let Some(name) = self.busy_clusters.pop() {
+                self.serve_cluster(&name);
+            } else if let queue::Output::Run { ticket, key, .. } = self.warnings.0.poll_output()? {
+                self.warn(ticket, &key);
+            }
+        }
+        self.outputs.pop_front()
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        let oldest = self.pending.first_key_value().map(|(_, (at, _))| *at);
+        earliest([oldest, self.timers.next(), self.warnings.0.deadline()])
+    }
+
+    fn check_invariants(&self) -> Result<(), BrokenInvariant> {
+        self.warnings.0.check_invariants()?;
+        let (mut held, mut wanted) = (0, 0);
+        for (name, cluster) in &self.clusters {
+            let in_flight = cluster.places.values().filter(|it| it.attempts.in_flight).count();
+            ensure(in_flight == cluster.turns.taken(), "a cluster's requests are counted")?;
+            ensure(in_flight <= self.config.concurrency, "a cluster's requests are limited")?;
+            for (key, place) in &cluster.places {
+                let target = Target::new(name.clone(), key.namespace().unwrap_or_default());
+                let (holders, entry) = (place.holders(), |key| self.sources.get::<Key>(key));
+                ensure(!place.is_idle(), "an idle place has no entry")?;
+                ensure(
+                    holders.iter().all(|it| entry(it).is_some_and(|it| it.held.contains(&target))),
+                    "a copy is held",
+                )?;
+                ensure(
+                    place
+                        .wanted_by
+                        .iter()
+                        .all(|it| entry(it).and_then(|it| it.wanted_in(&target)).is_some()),
+                    "a wish is current",
+                )?;
+                (held, wanted) = (held + holders.len(), wanted + place.wanted_by.len());
+            }
+        }
+        let joined = self
+            .sources
+            .values()
+            .flat_map(Entry::targets)
+            .filter(|it| self.clusters.contains_key(&it.cluster));
+        ensure(wanted == joined.count(), "each target has its place")?;
+        ensure(
+            held == self.sources.values().map(|it| it.held.len()).sum::<usize>(),
+            "only copies are held",
+        )?;
+        ensure(self.sources.values().all(|it| !it.is_idle()), "an idle source has no entry")?;
+        let unready = self.clusters.values().filter(|it| !it.is_live()).count();
+        ensure(unready == self.unready_clusters, "unready clusters are counted")
+    }
+}

@@ -1,0 +1,160 @@
+//! What passes between a fan-out and the world.
+
+use alloc::collections::BTreeSet;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::fmt;
+use core::time::Duration;
+
+use super::{Existing, Problem, Target};
+use crate::{Failure, Key, Reference, Ticket};
+
+/// What a source asks for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Demand<C> {
+    /// A copy with this content in each of these targets. It keeps its finalizer even with none.
+    Copies(C, BTreeSet<Target>),
+    /// No copies and no finalizer, as when it is being deleted.
+    Nothing,
+    /// It is too early to tell, for this reason. Nothing changes.
+    Pending(String),
+    /// Its request cannot be understood, for this reason. Nothing changes, and it is warned.
+    Invalid(String),
+}
+
+/// An object that may be copied.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source<C> {
+    pub(super) reference: Reference,
+    pub(super) has_finalizer: bool,
+    pub(super) demand: Demand<C>,
+}
+
+impl<C> Source<C> {
+    /// A source as its view shows it.
+    pub fn new(reference: Reference, has_finalizer: bool, demand: Demand<C>) -> Self {
+        Self { reference, has_finalizer, demand }
+    }
+
+    /// Which object it is.
+    pub fn reference(&self) -> &Reference {
+        &self.reference
+    }
+
+    /// Whether it has the fan-out's finalizer.
+    pub fn has_finalizer(&self) -> bool {
+        self.has_finalizer
+    }
+
+    /// What it asks for.
+    pub fn demand(&self) -> &Demand<C> {
+        &self.demand
+    }
+}
+
+/// What a view says: the objects that exist, then `Synced`, then every change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum News<T> {
+    /// An object is new, or has changed.
+    Put(Key, T),
+    /// An object is gone.
+    Gone(Key),
+    /// The view has given all the objects that existed when it began.
+    Synced,
+    /// Why the view is failing, or that it no longer is.
+    Failing(Option<Failure>),
+}
+
+/// Something that happened to a [`Fanout`](super::Fanout).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Input<C> {
+    /// News of the sources.
+    Sources(News<Source<C>>),
+    /// News of the copies in the cluster of this name, and of any other objects of their kind.
+    Copies(Arc<str>, News<Existing<C>>),
+    /// The answer to an [`Output::Copy`]: what is in that place now.
+    Copied(Ticket, Result<Option<Existing<C>>, Failure>),
+    /// The answer to an [`Output::Source`].
+    Done(Ticket, Result<(), Failure>),
+}
+
+/// Something that a [`Fanout`](super::Fanout) wants done or known.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Output<C> {
+    /// Do this to the object of this key in the cluster of this name.
+    Copy(Ticket, Arc<str>, Key, CopyRequest<C>),
+    /// Do this to a source.
+    Source(Ticket, SourceRequest),
+    /// This request is no longer awaited. Whatever it has not done yet, it should no longer do.
+    Cancel(Ticket),
+    /// A change of a source has reached a copy in this cluster, this long after it was heard of.
+    Propagated(Arc<str>, Duration),
+    /// Something has gone wrong with this object for a new reason, which is worth a line in a log.
+    Trouble(Key, String),
+}
+
+/// One request to a cluster. It displays as a verb.
+///
+/// A write to anything but the given state of the object must fail as a
+/// [conflict](crate::FailureKind::Conflict), or if it is gone as [not found](crate::FailureKind::NotFound).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CopyRequest<C> {
+    /// Read it, from no cache.
+    Read,
+    /// Create it with this content, marked as a copy of this source.
+    Create(Key, C),
+    /// Give it this content.
+    Update(Existing<C>, C),
+    /// Delete it.
+    Withdraw(Existing<C>),
+}
+
+impl<C> CopyRequest<C> {
+    /// The verb: `read`, `create`, `update` or `withdraw`.
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Create(..) => "create",
+            Self::Update(..) => "update",
+            Self::Withdraw(_) => "withdraw",
+        }
+    }
+}
+
+/// One request about a source. Each must be safe to repeat, and go by no cache. It displays as a
+/// short order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SourceRequest {
+    /// Put the finalizer on. Fail if that very object is gone.
+    AddFinalizer(Reference),
+    /// Take the finalizer off, if that very object exists and has it.
+    RemoveFinalizer(Reference),
+    /// Succeed only if no source has this key. Its copies are then collected.
+    ConfirmGone(Key),
+    /// Record an Event for each problem.
+    Warn(Reference, Vec<Problem>),
+}
+
+impl fmt::Display for SourceRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AddFinalizer(source) => write!(f, "add the finalizer to {}", source.key),
+            Self::RemoveFinalizer(source) => write!(f, "remove the finalizer from {}", source.key),
+            Self::ConfirmGone(key) => write!(f, "confirm that {key} is gone"),
+            Self::Warn(source, _) => write!(f, "record Events on {}", source.key),
+        }
+    }
+}
+
+impl<C> fmt::Display for CopyRequest<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.verb())
+    }
+}
