@@ -79,6 +79,10 @@ impl Key {
         &self.name
     }
 
+    pub(crate) fn shared_namespace(&self) -> &Option<Arc<str>> {
+        &self.namespace
+    }
+
     /// The key of the same name in `namespace`.
     pub(crate) fn moved_to(&self, namespace: Arc<str>) -> Self {
         Self::namespaced(namespace, self.name.clone())

@@ -14,4 +14,5 @@ pub mod fleet;
 pub mod mirror;
 
 mod events;
+mod seamless;
 mod task;

@@ -1,24 +1,33 @@
 //! The task of a controller that may have to lead.
 
+use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use keelwatch_kube::Leadership;
 use tokio::sync::Mutex;
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 
 /// It ends when its last clone is dropped.
 #[derive(Clone, Debug)]
-pub(crate) struct Task(Arc<Mutex<JoinSet<()>>>);
+pub(crate) struct Task {
+    set: Arc<Mutex<JoinSet<()>>>,
+    handle: AbortHandle,
+}
 
 impl Task {
     pub(crate) fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Self {
         let mut set = JoinSet::new();
-        set.spawn(work);
-        Self(Arc::new(set.into()))
+        Self { handle: set.spawn(work), set: Arc::new(set.into()) }
+    }
+
+    /// A line for readiness, since a task that has ended looks like a standby.
+    pub(crate) fn obstacle(&self) -> Option<String> {
+        self.handle.is_finished().then(|| "it has stopped".into())
     }
 
     pub(crate) async fn shutdown(&self) {
-        self.0.lock().await.shutdown().await;
+        self.set.lock().await.shutdown().await;
     }
 }
 
@@ -29,7 +38,15 @@ pub(crate) async fn run_term(
 ) -> bool {
     match leadership {
         Some(leadership) => {
-            leadership.while_leading(work).await.is_none() && !leadership.is_released()
+            match leadership.while_leading(AssertUnwindSafe(work).catch_unwind()).await {
+                None => !leadership.is_released(),
+                Some(Ok(())) => false,
+                // Holding on to the lease would keep every standby from the work.
+                Some(Err(panic)) => {
+                    leadership.release().await;
+                    resume_unwind(panic)
+                }
+            }
         }
         None => {
             work.await;

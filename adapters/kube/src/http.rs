@@ -116,9 +116,20 @@ pub(crate) fn api_path(group: &str, version: &str, rest: &[&str]) -> Result<Stri
 
 /// The class and the cause of one of kube's errors, for a port that makes its requests with kube.
 ///
-/// Unlike the error itself, it never quotes a credential plugin or a body that did not parse.
+/// Unlike the error itself, it never quotes a credential plugin or a body that did not parse. It is
+/// [not found](FailureKind::NotFound) only if the server has said that of an object.
 pub fn failure_of(error: kube::Error) -> Failure {
     match error {
+        // A proxy or an unserved version says 404 too, and that is no word on the object.
+        kube::Error::Api(status)
+            if status.code == 404
+                && status.details.as_ref().is_none_or(|it| it.name.is_empty()) =>
+        {
+            Failure::new(
+                FailureKind::Server,
+                "404 for the whole resource; see whether it is served",
+            )
+        }
         kube::Error::Api(status) => {
             let body = serde_json::to_vec(&status).unwrap_or_default();
             keelwatch_wire::failure_from_response(status.code, None, &body)

@@ -6,6 +6,7 @@
 mod admin;
 mod control_plane;
 mod etcd;
+mod fleet;
 mod haproxy;
 mod namespace;
 mod origin;
@@ -18,6 +19,7 @@ use std::time::Duration;
 pub use admin::Admin;
 pub use control_plane::{ControlPlane, User};
 pub use etcd::Etcd;
+pub use fleet::Fleet;
 pub use haproxy::Haproxy;
 pub use namespace::in_network_namespace;
 pub use origin::{Origin, http_answer};
@@ -63,6 +65,7 @@ pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
 #[doc = include_str!("../../../docs/moving-from-kube-rs.md")]
 #[doc = include_str!("../../../docs/watch-sets.md")]
 #[doc = include_str!("../../../docs/syncers.md")]
+#[doc = include_str!("../../../docs/fan-out.md")]
 #[doc = include_str!("../../../docs/simulation.md")]
 #[doc = include_str!("../../../docs/simulated-cluster.md")]
 struct Manual;

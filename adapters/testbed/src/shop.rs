@@ -34,6 +34,9 @@ impl Shop {
             "nodes" => return format!("/api/v1/{rest}"),
             "customresourcedefinitions" => return rest.replace("customresourcedefinitions", CRDS),
             "endpointgroups" => "/apis/keelwatch.dev/v1",
+            "endpointsliceexports" | "endpointsliceimports" | "serviceimports" => {
+                "/apis/networking.fleet.azure.com/v1alpha1"
+            }
             "endpointslices" => "/apis/discovery.k8s.io/v1",
             "ingresses" => "/apis/networking.k8s.io/v1",
             _ => "/api/v1",

@@ -7,6 +7,7 @@
 pub mod discovery;
 pub mod endpoints;
 pub mod factory;
+pub mod fanout;
 pub mod informer;
 pub mod lease;
 pub mod queue;

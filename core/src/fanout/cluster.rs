@@ -1,8 +1,10 @@
 //! One cluster's places, and whose turn it is among them.
 
+use alloc::sync::Arc;
+
 use super::place::Place;
 use crate::attempts::Attempts;
-use crate::collections::{Hasher, Map, Worklist};
+use crate::collections::{Hasher, Map, Worklist, trim};
 use crate::{Failure, Key};
 
 #[derive(Debug)]
@@ -21,42 +23,62 @@ impl<C> Cluster<C> {
         let (synced, failure, link, turns) = Default::default();
         Self { places: Map::with_hasher(Hasher::with_seed(seed)), synced, failure, link, turns }
     }
-
-    pub(super) fn is_live(&self) -> bool {
-        self.synced && self.failure.is_none()
-    }
 }
 
-/// Keys that may need a request. Retries have a lane of their own, so that what keeps failing or
-/// hanging takes at most half of the room.
+/// Keys that may need a request. Namespaces take turns, and one gets at most half of the room, so
+/// that a namespace whose requests hang holds up no other.
 #[derive(Debug, Default)]
 pub(super) struct Turns {
-    waiting: [Worklist<Key>; 2],
-    taken: [usize; 2],
+    lanes: Map<Namespace, Lane>,
+    ready: Worklist<Namespace>,
+    taken: usize,
+}
+
+type Namespace = Option<Arc<str>>;
+
+#[derive(Debug, Default)]
+struct Lane {
+    waiting: Worklist<Key>,
+    taken: usize,
 }
 
 impl Turns {
-    pub(super) fn push(&mut self, key: &Key, is_retry: bool) {
-        self.waiting[usize::from(is_retry)].push(key);
+    pub(super) fn push(&mut self, key: &Key) {
+        self.lanes.entry(key.shared_namespace().clone()).or_default().waiting.push(key);
+        self.ready.push(key.shared_namespace());
     }
 
     pub(super) fn pop(&mut self, limit: usize) -> Option<Key> {
-        if self.taken() >= limit {
-            return None;
+        while self.taken < limit {
+            let namespace = self.ready.pop()?;
+            let lane = &mut self.lanes[&namespace];
+            if lane.taken >= limit.div_ceil(2) {
+                continue;
+            }
+            if let Some(key) = lane.waiting.pop() {
+                self.ready.push(&namespace);
+                return Some(key);
+            }
+            if lane.taken == 0 {
+                self.lanes.swap_remove(&namespace);
+                trim(&mut self.lanes);
+            }
         }
-        let retry = if self.taken[1] < limit.div_ceil(2) { self.waiting[1].pop() } else { None };
-        retry.or_else(|| self.waiting[0].pop())
+        None
     }
 
     pub(super) fn taken(&self) -> usize {
-        self.taken.iter().sum()
+        self.taken
     }
 
-    pub(super) fn take(&mut self, is_retry: bool) {
-        self.taken[usize::from(is_retry)] += 1;
+    pub(super) fn take(&mut self, key: &Key) {
+        self.lanes[key.shared_namespace()].taken += 1;
+        self.taken += 1;
     }
 
-    pub(super) fn give_back(&mut self, is_retry: bool) {
-        self.taken[usize::from(is_retry)] -= 1;
+    pub(super) fn give_back(&mut self, key: &Key) {
+        self.lanes[key.shared_namespace()].taken -= 1;
+        self.taken -= 1;
+        self.ready.push(key.shared_namespace());
     }
 }

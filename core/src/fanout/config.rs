@@ -20,8 +20,8 @@ impl Default for Config {
 }
 
 impl Config {
-    /// How many requests each cluster may have under way, and the sources beside them. Retries get
-    /// half of that. The default is 16, and zero counts as one.
+    /// How many requests each cluster may have under way, and the sources beside them. One namespace
+    /// gets half of that. The default is 16, and zero counts as one.
     pub fn concurrency(self, requests: usize) -> Self {
         Self { concurrency: requests.max(1), ..self }
     }

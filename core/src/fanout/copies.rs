@@ -50,7 +50,7 @@ impl<C: Clone + PartialEq> Fanout<C> {
             cluster.places.swap_remove(key);
             trim(&mut cluster.places);
         } else {
-            cluster.turns.push(key, place.attempts.failure.is_some());
+            cluster.turns.push(key);
         }
         self.busy_clusters.push(name);
 
@@ -99,9 +99,12 @@ impl<C: Clone + PartialEq> Fanout<C> {
     pub(super) fn serve_cluster(&mut self, name: &Arc<str>) {
         let limit = self.config.concurrency;
         let is_open = |it: &&mut Cluster<C>| it.synced && it.link.retry_at.is_none();
-        let Some(key) =
-            self.clusters.get_mut(name).filter(is_open).and_then(|it| it.turns.pop(limit))
-        else {
+        let Some(cluster) = self.clusters.get_mut(name).filter(is_open) else { return };
+        let Some(key) = cluster.turns.pop(limit) else {
+            // With nothing to ask of it, no answer would ever clear its failure.
+            if cluster.turns.taken() == 0 {
+                cluster.link.reset();
+            }
             return;
         };
         self.busy_clusters.push(name);
@@ -113,13 +116,12 @@ impl<C: Clone + PartialEq> Fanout<C> {
         match request {
             Some(request) if place.attempts.may_begin() => {
                 self.update_place(name, &key, |place| place.begin(&request));
-                self.clusters.get_mut(name).expect("it has joined").turns.take(is_retry);
-                let ticket =
-                    self.issue(Pending::Copy(name.clone(), key.clone(), request.clone(), is_retry));
+                self.clusters.get_mut(name).expect("it has joined").turns.take(&key);
+                let ticket = self.issue(Pending::Copy(name.clone(), key.clone(), request.clone()));
                 self.outputs.push_back(Output::Copy(ticket, name.clone(), key, request));
             }
             None if is_retry => self.update_place(name, &key, |place| place.attempts.reset()),
-            None if place.existing.is_some() => {
+            None if place.existing.as_ref().is_some_and(|it| !it.terminating) => {
                 self.clusters.get_mut(name).expect("it has joined").places[&key].due_since = None;
             }
             _ => {}
@@ -139,6 +141,7 @@ impl<C: Clone + PartialEq> Fanout<C> {
         match result.as_ref().err().filter(is_about_all) {
             _ if link.retry_at.is_some() => {}
             Some(failure) => _ = link.fail(now, failure.clone(), &backoff, &mut self.random),
+            None if result.as_ref().is_err_and(|it| it.kind() == FailureKind::Timeout) => {}
             None => link.reset(),
         }
         self.timers.set(&Timer::Cluster(name.clone()), link.retry_at);
@@ -154,10 +157,16 @@ impl<C: Clone + PartialEq> Fanout<C> {
                     // A read that works says nothing of the write that has failed.
                     if !is_read {
                         place.attempts.reset();
-                        said = place
-                            .due_since
-                            .take()
-                            .map(|at| Output::Propagated(name.clone(), now.since(at)));
+                        said = match place.writing_since.take() {
+                            Some(at) => Some(Output::Propagated(name.clone(), now.since(at))),
+                            None => place.repaired(now, &backoff, &mut random).then(|| {
+                                let line = format!(
+                                    "someone else keeps changing it in {}",
+                                    Printable::new(name)
+                                );
+                                Output::Trouble(key.clone(), line)
+                            }),
+                        };
                     }
                 }
                 Err(failure) if failure.kind() == FailureKind::NotFound && !is_create => {
@@ -177,6 +186,7 @@ impl<C: Clone + PartialEq> Fanout<C> {
                     }
                 }
             }
+            place.due_since = place.writing_since.take().or(place.due_since);
             place.recheck_at = (!place.view_has_caught_up()).then_some(recheck_at);
         });
         self.outputs.extend(said);

@@ -28,7 +28,7 @@ pub struct Fanout<C> {
     pub(super) sources: Map<Key, Entry<C>>,
     pub(super) turns: Turns,
     pub(super) clusters: BTreeMap<Arc<str>, Cluster<C>>,
-    pub(super) unready_clusters: usize,
+    pub(super) unsynced_clusters: usize,
     pub(super) busy_clusters: Worklist<Arc<str>>,
     pub(super) warnings: Warnings,
     pub(super) timers: Timers<Timer>,
@@ -45,18 +45,18 @@ pub(super) enum Timer {
     Place(Arc<str>, Key),
 }
 
-/// A request under way. The flags say whether it is a retry.
+/// A request under way.
 #[derive(Debug)]
 pub(super) enum Pending<C> {
-    Copy(Arc<str>, Key, CopyRequest<C>, bool),
-    Source(Key, SourceRequest, bool),
+    Copy(Arc<str>, Key, CopyRequest<C>),
+    Source(Key, SourceRequest),
     Warning(Ticket, Key),
 }
 
 impl<C: Clone + PartialEq> Fanout<C> {
     /// One without clusters, which waits for its sources. The `seed` decides its jitter.
     pub fn new(config: Config, seed: u64) -> Self {
-        let (now, synced, failure, turns, clusters, unready_clusters) = Default::default();
+        let (now, synced, failure, turns, clusters, unsynced_clusters) = Default::default();
         let (busy_clusters, timers, outputs, pending, tickets) = Default::default();
         Self {
             warnings: Warnings::new(config.backoff, seed),
@@ -68,7 +68,7 @@ impl<C: Clone + PartialEq> Fanout<C> {
             failure,
             turns,
             clusters,
-            unready_clusters,
+            unsynced_clusters,
             busy_clusters,
             timers,
             outputs,
@@ -79,13 +79,13 @@ impl<C: Clone + PartialEq> Fanout<C> {
 
     /// Adds a cluster, or begins again with one that has joined. It waits for that cluster's view.
     ///
-    /// No finalizer comes off while any cluster's view is unsynced or failing. So at start-up, let
+    /// No finalizer comes off while any cluster's view has yet to sync. So at start-up, let
     /// every cluster that may have copies join before the sources have synced.
     pub fn join(&mut self, now: Instant, cluster: &str) {
         self.leave(now, cluster);
         let name = Arc::<str>::from(cluster);
         self.clusters.insert(name.clone(), Cluster::new(self.random.next()));
-        self.unready_clusters += 1;
+        self.unsynced_clusters += 1;
         let wanted = self.sources.iter().flat_map(|(source, entry)| {
             entry
                 .targets()
@@ -106,7 +106,7 @@ impl<C: Clone + PartialEq> Fanout<C> {
         self.outputs
             .extend(self.pending.extract_if(.., is_its).map(|(ticket, _)| Output::Cancel(ticket)));
         self.timers.set(&Timer::Cluster(name.clone()), None);
-        self.unready_clusters -= usize::from(!left.is_live());
+        self.unsynced_clusters -= usize::from(!left.synced);
         for (key, place) in left.places {
             let target = Target::new(name.clone(), key.namespace().unwrap_or_default());
             place
@@ -126,19 +126,18 @@ impl<C: Clone + PartialEq> Fanout<C> {
 
     fn hear_cluster(&mut self, name: &Arc<str>, news: News<Existing<C>>) {
         let Some(cluster) = self.clusters.get_mut(name) else { return };
-        let was_live = cluster.is_live();
         match news {
             News::Put(key, it) => {
                 return self.update_place(name, &key, |place| place.see(Some(it.under(&key))));
             }
             News::Gone(key) => return self.update_place(name, &key, |place| place.see(None)),
+            News::Failing(failure) => return cluster.failure = failure,
+            News::Synced if cluster.synced => return,
             News::Synced => cluster.synced = true,
-            News::Failing(failure) => cluster.failure = failure,
         }
-        self.unready_clusters =
-            self.unready_clusters + usize::from(was_live) - usize::from(cluster.is_live());
+        self.unsynced_clusters -= 1;
         self.busy_clusters.push(name);
-        if !was_live && self.unready_clusters == 0 {
+        if self.unsynced_clusters == 0 {
             self.revisit_sources();
         }
     }
@@ -146,12 +145,12 @@ impl<C: Clone + PartialEq> Fanout<C> {
     /// A source's request has nothing to tell but that it is done, so it ignores any object.
     fn answer(&mut self, ticket: Ticket, result: Result<Option<Existing<C>>, Failure>) {
         match self.pending.remove(&ticket).map(|(_, request)| request) {
-            Some(Pending::Copy(name, key, request, is_retry)) => {
-                self.clusters.entry(name.clone()).and_modify(|it| it.turns.give_back(is_retry));
+            Some(Pending::Copy(name, key, request)) => {
+                self.clusters.entry(name.clone()).and_modify(|it| it.turns.give_back(&key));
                 self.copied((&name, &key), request, result);
             }
-            Some(Pending::Source(key, request, is_retry)) => {
-                self.turns.give_back(is_retry);
+            Some(Pending::Source(key, request)) => {
+                self.turns.give_back(&key);
                 self.source_answered(&key, &request, result.map(drop));
             }
             Some(Pending::Warning(run, key)) => self.warned(run, key, result.map(drop)),
@@ -265,7 +264,7 @@ impl<C: Clone + PartialEq> Machine for Fanout<C> {
             "only copies are held",
         )?;
         ensure(self.sources.values().all(|it| !it.is_idle()), "an idle source has no entry")?;
-        let unready = self.clusters.values().filter(|it| !it.is_live()).count();
-        ensure(unready == self.unready_clusters, "unready clusters are counted")
+        let unsynced = self.clusters.values().filter(|it| !it.synced).count();
+        ensure(unsynced == self.unsynced_clusters, "unsynced clusters are counted")
     }
 }

@@ -5,13 +5,17 @@
 
 use alloc::collections::{BTreeSet, VecDeque};
 use alloc::sync::Arc;
+use core::time::Duration;
 
 use super::{CopyRequest, Existing};
 use crate::attempts::Attempts;
-use crate::{Instant, Key};
+use crate::random::Random;
+use crate::{Backoff, Instant, Key};
 
 /// With a view that is further behind than this, the cost is a read.
 const MAX_OVERTAKEN: usize = 16;
+const FIGHT_BEGINS: u32 = 5;
+const FIGHT_MEMORY: Duration = Duration::from_secs(120);
 
 #[derive(Debug)]
 pub(super) struct Place<C> {
@@ -30,12 +34,17 @@ pub(super) struct Place<C> {
     pub(super) recheck_at: Option<Instant>,
     /// When the oldest change of a source that has not reached it was heard of.
     pub(super) due_since: Option<Instant>,
+    /// The same, for the change that the write under way carries.
+    pub(super) writing_since: Option<Instant>,
+    /// How many repairs have come in quick succession, and when the last was.
+    repairs: (u32, Instant),
 }
 
 impl<C> Default for Place<C> {
     fn default() -> Self {
         let (wanted_by, existing, is_unknown, suspects, seen, overtaken) = Default::default();
-        let (heard_in_flight, attempts, recheck_at, due_since) = Default::default();
+        let (heard_in_flight, attempts, recheck_at, due_since, writing_since, repairs) =
+            Default::default();
         Self {
             wanted_by,
             existing,
@@ -47,6 +56,8 @@ impl<C> Default for Place<C> {
             attempts,
             recheck_at,
             due_since,
+            writing_since,
+            repairs,
         }
     }
 }
@@ -99,6 +110,7 @@ impl<C: Clone> Place<C> {
 
     pub(super) fn begin(&mut self, request: &CopyRequest<C>) {
         (self.attempts.in_flight, self.heard_in_flight, self.recheck_at) = (true, false, None);
+        self.writing_since = self.due_since.take_if(|_| !matches!(request, CopyRequest::Read));
         if let CopyRequest::Create(source, _) = request {
             self.suspects.insert(source.clone());
         }
@@ -125,6 +137,21 @@ impl<C: Clone> Place<C> {
         if self.view_has_caught_up() {
             self.overtaken.clear();
         }
+    }
+
+    /// Slows down a fight with another writer, and says whether one has just begun.
+    pub(super) fn repaired(
+        &mut self,
+        now: Instant,
+        backoff: &Backoff,
+        random: &mut Random,
+    ) -> bool {
+        let (count, last) = self.repairs;
+        let count = if now.since(last) < FIGHT_MEMORY { count.saturating_add(1) } else { 1 };
+        self.repairs = (count, now);
+        self.attempts.retry_at =
+            count.checked_sub(FIGHT_BEGINS).map(|it| now + backoff.delay(it, random));
+        count == FIGHT_BEGINS
     }
 
     pub(super) fn end(&mut self, is_unknown: bool) {

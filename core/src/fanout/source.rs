@@ -2,6 +2,7 @@
 
 use alloc::collections::BTreeSet;
 
+use super::warnings::Warned;
 use super::{Demand, Source, SourceRequest, Target};
 use crate::attempts::Attempts;
 use crate::{Key, Reference};
@@ -17,9 +18,10 @@ pub(super) struct Entry<C> {
     pub(super) guard: Guard,
     /// We have tried to remove the finalizer since we last added it, so the view is not believed.
     was_released: bool,
-    /// The view has contradicted the request under way, and may be the later of the two.
-    is_contradicted: bool,
+    /// What the view has shown during the request under way, which may be later than its answer.
+    shown_in_flight: Option<Guard>,
     pub(super) attempts: Attempts,
+    pub(super) warned: Warned,
 }
 
 /// Whether the source has the finalizer.
@@ -33,9 +35,9 @@ pub(super) enum Guard {
 
 impl<C> Default for Entry<C> {
     fn default() -> Self {
-        let (source, is_gone, held, guard, was_released, is_contradicted, attempts) =
+        let (source, is_gone, held, guard, was_released, shown_in_flight, attempts, warned) =
             Default::default();
-        Self { source, is_gone, held, guard, was_released, is_contradicted, attempts }
+        Self { source, is_gone, held, guard, was_released, shown_in_flight, attempts, warned }
     }
 }
 
@@ -82,7 +84,7 @@ impl<C> Entry<C> {
     pub(super) fn see(&mut self, new: Option<Source<C>>) -> Option<Source<C>> {
         let reference = |it: &Option<Source<C>>| it.as_ref().map(|it| it.reference.clone());
         if reference(&self.source) != reference(&new) {
-            self.was_released = false;
+            (self.was_released, self.warned) = Default::default();
             self.attempts.reset();
         }
         let shown = match new.as_ref().is_some_and(|it| it.has_finalizer) {
@@ -90,13 +92,12 @@ impl<C> Entry<C> {
             true => Guard::On,
             false => Guard::Off,
         };
-        (self.is_contradicted, self.guard, self.is_gone) =
-            (shown == Guard::Off, shown, new.is_none());
+        (self.shown_in_flight, self.guard, self.is_gone) = (Some(shown), shown, new.is_none());
         core::mem::replace(&mut self.source, new)
     }
 
-    /// `all_live` says that no cluster could have a copy without our knowing.
-    pub(super) fn next_request(&self, key: &Key, all_live: bool) -> Option<SourceRequest> {
+    /// `all_synced` says that no cluster could have a copy without our knowing.
+    pub(super) fn next_request(&self, key: &Key, all_synced: bool) -> Option<SourceRequest> {
         let Some(Source { reference, demand, .. }) = &self.source else {
             return (!self.is_gone && !self.held.is_empty())
                 .then(|| SourceRequest::ConfirmGone(key.clone()));
@@ -105,7 +106,7 @@ impl<C> Entry<C> {
             Demand::Copies(..) if self.guard != Guard::On => {
                 Some(SourceRequest::AddFinalizer(reference.clone()))
             }
-            Demand::Nothing if self.guard != Guard::Off && self.held.is_empty() && all_live => {
+            Demand::Nothing if self.guard != Guard::Off && self.held.is_empty() && all_synced => {
                 Some(SourceRequest::RemoveFinalizer(reference.clone()))
             }
             _ => None,
@@ -113,7 +114,7 @@ impl<C> Entry<C> {
     }
 
     pub(super) fn begin(&mut self, request: &SourceRequest) {
-        (self.attempts.in_flight, self.is_contradicted) = (true, false);
+        (self.attempts.in_flight, self.shown_in_flight) = (true, None);
         if matches!(request, SourceRequest::RemoveFinalizer(_)) {
             (self.guard, self.was_released) = (Guard::Unsure, true);
         }
@@ -124,10 +125,16 @@ impl<C> Entry<C> {
         let is_current =
             |it: &Reference| self.source.as_ref().is_some_and(|source| source.reference == *it);
         match request {
-            SourceRequest::AddFinalizer(it) if is_current(it) && !self.is_contradicted => {
+            SourceRequest::AddFinalizer(it)
+                if is_current(it) && self.shown_in_flight != Some(Guard::Off) =>
+            {
                 (self.guard, self.was_released) = (Guard::On, false);
             }
-            SourceRequest::RemoveFinalizer(it) if is_current(it) => self.guard = Guard::Off,
+            SourceRequest::RemoveFinalizer(it)
+                if is_current(it) && self.shown_in_flight.is_none() =>
+            {
+                self.guard = Guard::Off
+            }
             SourceRequest::ConfirmGone(_) => self.is_gone = self.source.is_none(),
             _ => {}
         }

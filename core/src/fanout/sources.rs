@@ -25,7 +25,7 @@ impl<C: Clone + PartialEq> Fanout<C> {
             self.sources.swap_remove(key);
             trim(&mut self.sources);
         } else {
-            self.turns.push(key, entry.attempts.failure.is_some());
+            self.turns.push(key);
         }
         result
     }
@@ -55,11 +55,12 @@ impl<C: Clone + PartialEq> Fanout<C> {
                     place.wanted_by.remove(key)
                 };
                 place.due_since.get_or_insert(now);
+                place.attempts.retry_at.take_if(|_| place.attempts.failure.is_none());
             });
         }
         self.revisit_places(key);
         match self.problems(key).is_empty() {
-            true => self.warnings.forget(key),
+            true => self.forget_warnings(key),
             false => self.warnings.due(now, key),
         }
     }
@@ -73,7 +74,7 @@ impl<C: Clone + PartialEq> Fanout<C> {
             else {
                 continue;
             };
-            cluster.turns.push(&key, cluster.places[&key].attempts.failure.is_some());
+            cluster.turns.push(&key);
             self.busy_clusters.push(&target.cluster);
         }
     }
@@ -87,13 +88,15 @@ impl<C: Clone + PartialEq> Fanout<C> {
     /// Makes the request for a source, if it needs one.
     pub(super) fn serve_source(&mut self, key: &Key) {
         let Some(entry) = self.sources.get(key).filter(|it| !it.attempts.in_flight) else { return };
-        let (request, is_retry) =
-            (entry.next_request(key, self.unready_clusters == 0), entry.attempts.failure.is_some());
+        let (request, is_retry) = (
+            entry.next_request(key, self.unsynced_clusters == 0),
+            entry.attempts.failure.is_some(),
+        );
         match request {
             Some(request) if entry.attempts.may_begin() => {
                 self.update_source(key, |entry| entry.begin(&request));
-                self.turns.take(is_retry);
-                let ticket = self.issue(Pending::Source(key.clone(), request.clone(), is_retry));
+                self.turns.take(key);
+                let ticket = self.issue(Pending::Source(key.clone(), request.clone()));
                 self.outputs.push_back(Output::Source(ticket, request));
             }
             None if is_retry => self.update_source(key, |entry| entry.attempts.reset()),

@@ -151,7 +151,7 @@ impl<C: Clone + PartialEq> Fanout<C> {
         match entry.demand()? {
             Demand::Pending(why) => Some(excerpt(why)),
             Demand::Nothing if entry.guard != Guard::Off => {
-                let unready = self.clusters.iter().find(|(_, it)| !it.is_live());
+                let unready = self.clusters.iter().find(|(_, it)| !it.synced);
                 unready
                     .map(|(name, _)| cluster(name))
                     .or_else(|| entry.held.first().map(Target::to_string))

@@ -2,10 +2,12 @@
 
 use alloc::format;
 use alloc::string::ToString;
+use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::machine::Pending;
-use super::{Fanout, Output, SourceRequest};
+use super::source::Entry;
+use super::{Fanout, Output, Problem, SourceRequest};
 use crate::queue::{self, Outcome, Priority, Queue};
 use crate::{Backoff, Failure, Instant, Key, Machine, Ticket};
 
@@ -28,33 +30,57 @@ impl Warnings {
     pub(super) fn due(&mut self, now: Instant, source: &Key) {
         self.0.add(now, source.clone(), Priority::Live);
     }
+}
 
-    pub(super) fn forget(&mut self, source: &Key) {
-        self.0.forget(source);
-    }
+/// What a source has been told.
+#[derive(Debug, Default)]
+pub(super) struct Warned {
+    problems: Vec<Problem>,
+    /// When their Events were recorded, if they have been.
+    at: Option<Instant>,
+    is_failing: bool,
 }
 
 impl<C: Clone + PartialEq> Fanout<C> {
+    pub(super) fn forget_warnings(&mut self, key: &Key) {
+        self.warnings.0.forget(key);
+        self.sources.get_mut(key).into_iter().for_each(|it| it.warned = Warned::default());
+    }
+
     pub(super) fn warn(&mut self, run: Ticket, key: &Key) {
-        let (source, problems) =
-            (self.sources.get(key).and_then(|it| it.source.as_ref()), self.problems(key));
-        let Some(reference) =
-            source.map(|it| it.reference.clone()).filter(|_| !problems.is_empty())
-        else {
-            return self.warnings.0.handle(self.now, queue::Input::Finished(run, Outcome::Done));
+        let (now, problems) = (self.now, self.problems(key));
+        let mut finish =
+            |outcome| self.warnings.0.handle(now, queue::Input::Finished(run, outcome));
+        let Some(Entry { source: Some(source), warned, .. }) = self.sources.get_mut(key) else {
+            return finish(Outcome::Done);
         };
-        // Failures have been logged as they came.
-        let unlogged = problems.iter().filter(|it| !it.reason().ends_with("Failed"));
-        self.outputs.extend(unlogged.map(|it| Output::Trouble(key.clone(), it.to_string())));
-        let ticket = self.issue(Pending::Warning(run, key.clone()));
-        self.outputs.push_back(Output::Source(ticket, SourceRequest::Warn(reference, problems)));
+        if warned.problems != problems {
+            // Failures have been logged as they came.
+            let unlogged = problems
+                .iter()
+                .filter(|it| !it.reason().ends_with("Failed") && !warned.problems.contains(it));
+            self.outputs.extend(unlogged.map(|it| Output::Trouble(key.clone(), it.to_string())));
+            (warned.problems, warned.at) = (problems.clone(), None);
+        }
+        match warned.at.map(|at| at + REMINDER).filter(|due| now < *due) {
+            _ if problems.is_empty() => finish(Outcome::Done),
+            Some(due) => finish(Outcome::Again(due.since(now))),
+            None => {
+                let request = SourceRequest::Warn(source.reference.clone(), problems);
+                let ticket = self.issue(Pending::Warning(run, key.clone()));
+                self.outputs.push_back(Output::Source(ticket, request));
+            }
+        }
     }
 
     pub(super) fn warned(&mut self, run: Ticket, key: Key, result: Result<(), Failure>) {
         let outcome = if result.is_ok() { Outcome::Again(REMINDER) } else { Outcome::Failed };
         self.warnings.0.handle(self.now, queue::Input::Finished(run, outcome));
-        self.outputs.extend(
-            result.err().map(|it| Output::Trouble(key, format!("cannot record an Event: {it}"))),
-        );
+        let Some(Entry { warned, .. }) = self.sources.get_mut(&key) else { return };
+        let was_failing = core::mem::replace(&mut warned.is_failing, result.is_err());
+        warned.at = result.is_ok().then_some(self.now);
+        let news = result.err().filter(|_| !was_failing);
+        self.outputs
+            .extend(news.map(|it| Output::Trouble(key, format!("cannot record an Event: {it}"))));
     }
 }

@@ -3,6 +3,7 @@
 mod discovery;
 mod endpoints;
 mod factory;
+mod fanout;
 mod informer;
 mod lease;
 mod properties;

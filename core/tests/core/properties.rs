@@ -1,7 +1,7 @@
 //! Each `run` checks safety, convergence and quiet. Running it twice checks determinism.
 
 use keelwatch_models::{
-    discovery, endpoints, factory, informer, lease, queue, registrar, syncer, watch_set,
+    discovery, endpoints, factory, fanout, informer, lease, queue, registrar, syncer, watch_set,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -168,6 +168,26 @@ fn endpoints_op() -> impl Strategy<Value = endpoints::Op> {
     ]
 }
 
+fn fanout_op() -> impl Strategy<Value = fanout::Op> {
+    use fanout::Op::*;
+    let (n, pair) = (any::<u8>, any::<(u8, u8)>);
+    prop_oneof![
+        14 => pair().prop_map(|(which, how)| Ask(which, how)),
+        4 => n().prop_map(Delete),
+        1 => n().prop_map(Rob),
+        8 => pair().prop_map(|(which, how)| Tamper(which, how)),
+        2 => (n(), prop::bool::weighted(0.7)).prop_map(|(which, joins)| Join(which, joins)),
+        50 => n().prop_map(Deliver),
+        40 => Just(Poll),
+        25 => pair().prop_map(|(which, how)| Perform(which, how)),
+        35 => n().prop_map(Answer),
+        4 => Just(Settle),
+        2 => n().prop_map(Repeat),
+        5 => n().prop_map(Wait),
+        1 => Just(Crash),
+    ]
+}
+
 proptest! {
     #![proptest_config(config())]
 
@@ -214,6 +234,11 @@ proptest! {
     #[test]
     fn groups_come_to_equal_the_calculation(seed: u64, ops in vec(endpoints_op(), 0..400)) {
         prop_assert_eq!(endpoints::run(seed, &ops), endpoints::run(seed, &ops));
+    }
+
+    #[test]
+    fn copies_come_to_equal_requests(seed: u64, ops in vec(fanout_op(), 0..400)) {
+        prop_assert_eq!(fanout::run(seed, &ops), fanout::run(seed, &ops));
     }
 
     #[test]

@@ -165,14 +165,6 @@ async fn load(done: &SetOnce<()>) -> BTreeMap<String, usize> {
     panic!("the rollout has outlasted the load");
 }
 
-async fn terminate(run: Running) -> (Option<i32>, String) {
-    let pid = run.child.id().unwrap().to_string();
-    assert!(
-        Command::new("sh").args(["-c", "kill -TERM $0", &pid]).status().await.unwrap().success()
-    );
-    end_of(run.child, run.stderr).await
-}
-
 #[tokio::test]
 async fn a_rollout_fails_no_request_and_an_emptied_haproxy_is_refilled() {
     in_network_namespace(async {

@@ -4,6 +4,7 @@
 mod balancing;
 mod configuration;
 mod folders;
+mod hub;
 mod mirroring;
 mod outages;
 mod roles;
@@ -149,4 +150,12 @@ async fn awaits_only(address: &str, cause: &str) {
         status == 503 && is_cause && body.lines().count() == 1
     })
     .await;
+}
+
+async fn terminate(run: Running) -> (Option<i32>, String) {
+    let pid = run.child.id().unwrap().to_string();
+    assert!(
+        Command::new("sh").args(["-c", "kill -TERM $0", &pid]).status().await.unwrap().success()
+    );
+    end_of(run.child, run.stderr).await
 }

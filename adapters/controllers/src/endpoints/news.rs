@@ -13,6 +13,7 @@ use tracing::warn;
 
 use super::resource::EndpointGroup;
 use super::{Names, views};
+use crate::seamless::seamless;
 
 const KINDS: [(View, &str, &str); 6] = [
     (View::Services, "", "Service"),
@@ -32,7 +33,7 @@ pub(super) fn follow(
         let mut reader =
             Reader { view, names: names.clone(), garbled: Vec::new(), misfits: BTreeMap::new() };
         let events = watches.events(&Gvk::new(group, "v1", kind));
-        let observations = events.flat_map(move |event| stream::iter(reader.hear(event)));
+        let observations = seamless(events).flat_map(move |event| stream::iter(reader.hear(event)));
         observations.map(Some).chain(stream::iter([None])).boxed()
     });
     select_all(streams).take_while(|it| ready(it.is_some())).filter_map(ready)

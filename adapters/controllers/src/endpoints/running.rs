@@ -52,7 +52,12 @@ impl Endpoints {
                     None => format!("{view}: not listed yet"),
                 },
             );
-        self.obstacle.lock().clone().into_iter().chain(views).collect()
+        self.task
+            .obstacle()
+            .or_else(|| self.obstacle.lock().clone())
+            .into_iter()
+            .chain(views)
+            .collect()
     }
 
     /// Drops the calls under way, and stops. The groups stay as they are. A lease can be
@@ -94,11 +99,5 @@ impl Work {
             *self.obstacle.lock() =
                 Some(format!("the namespace kube-system, whose UID identifies the cluster: {why}"));
         }
-    }
-}
-
-impl Drop for Work {
-    fn drop(&mut self) {
-        *self.obstacle.lock() = Some("it has stopped".into());
     }
 }

@@ -10,6 +10,8 @@ use kube::core::{ApiResource, DynamicObject};
 use kube::{Api, Client};
 use tracing::warn;
 
+use crate::seamless::seamless;
+
 /// One namespaced kind in one cluster, and how to reach it.
 #[derive(Clone)]
 pub struct Collection {
@@ -49,7 +51,7 @@ impl Collection {
         let ApiResource { group, version, kind, .. } = &self.resource;
         let kind = Gvk::new(group, version, kind);
         let events = InformerWatches::new(&self.informers, &self.discovery).events(&kind);
-        let news = events.filter_map(move |event| {
+        let news = seamless(events).filter_map(move |event| {
             ready(match event {
                 Event::Change(Change::Added(it) | Change::Modified { new: it, .. }) => {
                     Some(News::Put(it.metadata().key().clone(), read(&it)))

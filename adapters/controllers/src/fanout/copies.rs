@@ -1,6 +1,6 @@
 use futures_util::stream::BoxStream;
 use keelwatch_core::fanout::{Existing, News};
-use keelwatch_kube::{Failure, FailureKind, Key, Object, failure_of};
+use keelwatch_kube::{Failure, Key, Object, failure_of};
 use keelwatch_tokio::endpoints::async_trait;
 use keelwatch_tokio::fanout::Cluster;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
@@ -23,8 +23,8 @@ pub struct Copies {
 }
 
 impl Copies {
-    /// Copies whose top-level `fields` come from their sources, and whose annotation `mark` names the
-    /// source as `namespace/name`. No other fan-out into this cluster may use that annotation.
+    /// Copies whose top-level `fields` come from their sources, and whose annotation `mark` says
+    /// `NAMESPACE/NAME to NAMESPACE`. No other fan-out into this cluster may use that annotation.
     pub fn new(
         collection: Collection,
         mark: impl Into<String>,
@@ -44,10 +44,15 @@ impl Copies {
         let text = |field| metadata[field].as_str().unwrap_or_default();
         let existing = Existing::foreign(text("uid"), text("resourceVersion"))
             .terminating(!text("deletionTimestamp").is_empty());
-        let marked = metadata["annotations"][&self.mark].as_str().and_then(|it| it.split_once('/'));
-        let source = marked
-            .map(|(namespace, name)| Key::namespaced(namespace, name))
-            .or_else(|| (self.adopt)(object));
+        let source = match metadata["annotations"][&self.mark].as_str() {
+            // Someone who duplicates a copy in another namespace owns the duplicate.
+            Some(mark) => {
+                (mark.split_once(" to ").filter(|(_, namespace)| *namespace == text("namespace")))
+                    .and_then(|(source, _)| source.split_once('/'))
+                    .map(|(namespace, name)| Key::namespaced(namespace, name))
+            }
+            None => (self.adopt)(object),
+        };
         match source.filter(|it| it.namespace().is_some_and(is_namespace)) {
             Some(source) => {
                 existing.copied_from(source, Content::of(object, &self.fields).only_to_compare())
@@ -88,7 +93,8 @@ impl Cluster<Content> for Copies {
         content: &Content,
     ) -> Result<Existing<Content>, Failure> {
         let mut copy = DynamicObject::new(key.name(), &self.collection.resource);
-        let source = format!("{}/{}", source.namespace().unwrap_or_default(), source.name());
+        let [from, to] = [source, key].map(|it| it.namespace().unwrap_or_default());
+        let source = format!("{from}/{} to {to}", source.name());
         copy.metadata.annotations = Some([(self.mark.clone(), source)].into());
         copy.data = Value::Object(
             self.fields
@@ -140,12 +146,18 @@ impl Cluster<Content> for Copies {
 }
 
 impl Copies {
-    /// A server that finds a Secret invalid may quote it.
+    /// A server or a webhook that refuses a Secret may quote it.
     fn refusal(&self, error: kube::Error) -> Failure {
+        let may_quote =
+            matches!(error, kube::Error::Api(_)) && self.collection.resource.kind == "Secret";
         let failure = failure_of(error);
-        match failure.kind() == FailureKind::Rejected && self.collection.resource.kind == "Secret" {
-            true => Failure::new(FailureKind::Rejected, "the server finds the Secret invalid"),
-            false => failure,
+        if may_quote {
+            Failure::new(
+                failure.kind(),
+                "the server's message is left out, as it may quote the Secret",
+            )
+        } else {
+            failure
         }
     }
 }

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -31,7 +32,7 @@ pub struct Originals {
 
 impl Originals {
     /// The objects of `collection`, held by `finalizer`. `demand` is asked about each state of each,
-    /// unless it is being deleted.
+    /// unless it is being deleted. If it panics, that object is invalid.
     pub fn new(
         collection: Collection,
         finalizer: impl Into<String>,
@@ -44,7 +45,8 @@ impl Originals {
             let demand = if metadata.deletion_timestamp().is_some() {
                 Demand::Nothing
             } else {
-                demand(object)
+                catch_unwind(AssertUnwindSafe(|| demand(object)))
+                    .unwrap_or_else(|_| Demand::Invalid("the controller panicked on it".into()))
             };
             let reference = Reference::new(metadata.key().clone(), metadata.uid());
             Source::new(reference, metadata.finalizers().any(|it| it == name), demand)

@@ -26,7 +26,7 @@ impl Report for Hub {
     }
 
     fn waiting_for(&self) -> Vec<String> {
-        let Some(status) = self.status() else { return Vec::new() };
+        let Some(status) = self.status() else { return Vec::from_iter(self.task.obstacle()) };
         let line = |view: &str, synced: bool, failure: Option<Failure>| {
             (!synced).then(|| {
                 format!("{view}: {}", failure.map_or("not listed yet".into(), |it| it.to_string()))

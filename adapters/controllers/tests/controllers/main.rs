@@ -2,6 +2,7 @@
 
 mod endpoints;
 mod fakes;
+mod fanout;
 mod real;
 mod simulated;
 mod sinks;

@@ -1,0 +1,454 @@
+//! A fan-out between its sources and some clusters, with safety checked at each request.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use keelwatch_core::fanout::{
+    Config, CopyRequest, Demand, Existing, Fanout, Input, News, Output, Source, SourceRequest,
+    Target,
+};
+use keelwatch_core::{Failure, FailureKind, Instant, Key, Machine, Reference, Ticket};
+
+/// A cluster's name and a key in it.
+pub type Place = (Arc<str>, Key);
+/// The name of a cluster's view, or none for that of the sources.
+pub type View = Option<Arc<str>>;
+
+/// Scenarios use this too, so they get its checks. A copy's content is a number.
+#[derive(Debug)]
+pub struct World {
+    /// The machine under test.
+    pub fanout: Fanout<u8>,
+    /// The time.
+    pub now: Instant,
+    /// The sources as they are.
+    pub sources: BTreeMap<Key, Source<u8>>,
+    /// The sources that go once they have no finalizer.
+    pub deleting: BTreeSet<Key>,
+    /// What the clusters hold.
+    pub objects: BTreeMap<Place, Existing<u8>>,
+    /// The places whose object, once deleted, stays as terminating.
+    pub lingering: BTreeSet<Place>,
+    /// The clusters that have joined.
+    pub joined: BTreeSet<Arc<str>>,
+    /// The views whose news is held back.
+    pub stalled: BTreeSet<View>,
+    /// The requests that have not been answered, each with its answer once it has been performed.
+    pub pending: Vec<(Output<u8>, Option<Input<u8>>)>,
+    /// All that the machines have said.
+    pub trace: Vec<Output<u8>>,
+    news: BTreeMap<View, VecDeque<Input<u8>>>,
+    told_sources: BTreeMap<Key, Source<u8>>,
+    /// The sources that someone else has taken the finalizer from.
+    robbed: BTreeSet<Key>,
+    /// The latest state of each place that the machine has been told of, with when that held.
+    told_objects: BTreeMap<Place, (u64, Option<Existing<u8>>)>,
+    /// When what each undelivered piece of news or answer says of a place held.
+    stamps: BTreeMap<View, VecDeque<u64>>,
+    answer_stamps: BTreeMap<Ticket, u64>,
+    synced: BTreeSet<View>,
+    revision: u64,
+    config: Config,
+}
+
+impl World {
+    /// No sources and no clusters.
+    pub fn new(config: Config, seed: u64) -> Self {
+        let (now, sources, deleting, objects, lingering, joined, stalled, pending) =
+            Default::default();
+        let (
+            trace,
+            news,
+            told_sources,
+            robbed,
+            told_objects,
+            stamps,
+            answer_stamps,
+            synced,
+            revision,
+        ) = Default::default();
+        let fanout = Fanout::new(config.clone(), seed);
+        let mut world = Self {
+            fanout,
+            now,
+            sources,
+            deleting,
+            objects,
+            lingering,
+            joined,
+            stalled,
+            pending,
+            trace,
+            news,
+            told_sources,
+            robbed,
+            told_objects,
+            stamps,
+            answer_stamps,
+            synced,
+            revision,
+            config,
+        };
+        world.restart();
+        world
+    }
+
+    /// Replaces the machine. What was under way is lost.
+    pub fn restart(&mut self) {
+        self.fanout = Fanout::new(self.config.clone(), self.trace.len() as u64);
+        (self.pending, self.news, self.stamps, self.told_sources, self.synced) = Default::default();
+        let listed = self.sources.clone().into_iter().map(|(key, source)| News::Put(key, source));
+        listed.chain([News::Synced]).for_each(|news| self.announce(None, Input::Sources(news)));
+        self.joined.clone().iter().for_each(|cluster| self.join(cluster));
+    }
+
+    /// Lets a cluster join, with a new view.
+    pub fn join(&mut self, cluster: &str) {
+        self.leave(cluster);
+        self.fanout.join(self.now, cluster);
+        self.joined.insert(cluster.into());
+        let own = self.objects.clone().into_iter().filter(|((name, _), _)| **name == *cluster);
+        for news in own.map(|((_, key), it)| News::Put(key, it)).chain([News::Synced]) {
+            self.announce(Some(cluster.into()), Input::Copies(cluster.into(), news));
+        }
+    }
+
+    /// Lets a cluster leave.
+    pub fn leave(&mut self, cluster: &str) {
+        let view = Some(cluster.into());
+        self.fanout.leave(self.now, cluster);
+        _ = (
+            self.joined.remove(cluster),
+            self.synced.remove(&view),
+            self.news.remove(&view),
+            self.stamps.remove(&view),
+        );
+        self.told_objects.retain(|(name, _), _| **name != *cluster);
+        self.pending
+            .retain(|(it, _)| !matches!(it, Output::Copy(_, name, ..) if **name == *cluster));
+    }
+
+    /// Creates a source or changes its demand, unless it is being deleted.
+    pub fn ask(&mut self, key: &Key, demand: Demand<u8>) {
+        if !self.deleting.contains(key) {
+            let new = || (Reference::new(key.clone(), self.revision.to_string()), false);
+            let (reference, has_finalizer) = self
+                .sources
+                .get(key)
+                .map_or_else(new, |it| (it.reference().clone(), it.has_finalizer()));
+            self.store_source(Source::new(reference, has_finalizer, demand));
+        }
+    }
+
+    /// Deletes a source, as far as its finalizer allows.
+    pub fn delete(&mut self, key: &Key) {
+        if let Some(source) = self.sources.get(key).cloned() {
+            self.deleting.insert(key.clone());
+            self.store_source(Source::new(
+                source.reference().clone(),
+                source.has_finalizer(),
+                Demand::Nothing,
+            ));
+        }
+    }
+
+    /// Takes a finalizer off behind the machine's back.
+    pub fn rob(&mut self, key: &Key) {
+        self.robbed.insert(key.clone());
+        self.sources.get(key).cloned().inspect(|source| self.set_finalizer(source, false));
+    }
+
+    /// Replaces what is in a place: its source and content, if it is a copy, and whether it is
+    /// terminating. `None` removes it.
+    pub fn store(
+        &mut self,
+        place: &Place,
+        new: Option<(Option<(Key, u8)>, bool)>,
+    ) -> Option<Existing<u8>> {
+        self.revision += 1;
+        let (old, version) = (self.objects.remove(place), self.revision.to_string());
+        let new = new.map(|(provenance, terminating)| {
+            let object =
+                Existing::foreign(old.as_ref().map_or(&*version, Existing::uid), &*version)
+                    .terminating(terminating);
+            provenance
+                .into_iter()
+                .fold(object, |it, (source, content)| it.copied_from(source, content))
+        });
+        self.objects.extend(new.clone().map(|it| (place.clone(), it)));
+        if self.joined.contains(&place.0) && old != new {
+            let news = new
+                .clone()
+                .map_or(News::Gone(place.1.clone()), |it| News::Put(place.1.clone(), it));
+            self.announce(Some(place.0.clone()), Input::Copies(place.0.clone(), news));
+        }
+        new
+    }
+
+    /// Passes on the oldest news of a view, and says whether there was any.
+    pub fn deliver(&mut self, view: &View) -> bool {
+        let news = self
+            .news
+            .entry(view.clone())
+            .or_default()
+            .pop_front_if(|_| !self.stalled.contains(view));
+        let Some(news) = news else { return false };
+        let stamp = self.stamps.get_mut(view).and_then(VecDeque::pop_front).unwrap();
+        match news.clone() {
+            Input::Sources(News::Put(key, source)) => _ = self.told_sources.insert(key, source),
+            Input::Sources(News::Gone(key)) => _ = self.told_sources.remove(&key),
+            Input::Copies(name, News::Put(key, it)) => self.tell((name, key), stamp, Some(it)),
+            Input::Copies(name, News::Gone(key)) => self.tell((name, key), stamp, None),
+            _ => _ = self.synced.insert(view.clone()),
+        }
+        self.fanout.handle(self.now, news);
+        true
+    }
+
+    /// Takes every output.
+    pub fn poll(&mut self) {
+        while let Some(output) = self.fanout.poll_output() {
+            match &output {
+                Output::Copy(..) | Output::Source(..) => {
+                    self.assert_is_safe(&output);
+                    self.pending.push((output.clone(), None));
+                }
+                Output::Cancel(ticket) => self.pending.retain(|(it, _)| ticket_of(it) != *ticket),
+                _ => {}
+            }
+            self.trace.push(output);
+        }
+        self.fanout.check_invariants().unwrap();
+    }
+
+    /// Answers the request at this position, performing it first unless it has its answer.
+    pub fn answer(&mut self, at: usize) -> Input<u8> {
+        let (request, answer) = self.pending.remove(at);
+        let answer = answer.unwrap_or_else(|| self.perform(&request));
+        if let (Output::Copy(ticket, name, key, _), Input::Copied(_, result)) = (request, &answer) {
+            let is_gone = result.as_ref().is_err_and(|it| it.kind() == FailureKind::NotFound);
+            if let Some(stamp) =
+                self.answer_stamps.remove(&ticket).filter(|_| result.is_ok() || is_gone)
+            {
+                self.tell((name, key), stamp, result.clone().unwrap_or_default());
+            }
+        }
+        self.fanout.handle(self.now, answer.clone());
+        answer
+    }
+
+    /// Passes on all news and answers all requests, for this long. `intercept` may fail a request, or
+    /// hold it back by returning `None`.
+    pub fn run_for(
+        &mut self,
+        time: Duration,
+        mut intercept: impl FnMut(&Output<u8>) -> Option<Result<(), Failure>>,
+    ) {
+        let end = self.now + time;
+        for _ in 0..100_000 {
+            Vec::from_iter(self.news.keys().cloned())
+                .iter()
+                .for_each(|view| while self.deliver(view) {});
+            self.poll();
+            let next = self
+                .pending
+                .iter()
+                .enumerate()
+                .find_map(|(at, (it, _))| Some((at, intercept(it)?)));
+            if let Some((at, verdict)) = next {
+                if let Err(failure) = verdict {
+                    self.pending[at].1 = Some(failed(&self.pending[at].0, failure));
+                }
+                self.answer(at);
+            } else if let Some(deadline) = self.fanout.deadline().filter(|at| *at <= end) {
+                self.wait_until(deadline);
+            } else {
+                return self.wait_until(end);
+            }
+        }
+        panic!("the fan-out is in a loop, ending with {:?}", self.trace.last());
+    }
+
+    /// Lets time pass.
+    pub fn wait_until(&mut self, then: Instant) {
+        self.now = self.now.max(then);
+        self.fanout.handle_timeout(self.now);
+        self.poll();
+    }
+
+    /// Does a request as a server without faults would.
+    pub fn perform(&mut self, request: &Output<u8>) -> Input<u8> {
+        let fail = |kind| failed(request, Failure::new(kind, "no"));
+        let (ticket, place, request) = match request.clone() {
+            Output::Copy(ticket, name, key, request) => (ticket, (name, key), request),
+            Output::Source(_, SourceRequest::ConfirmGone(key))
+                if self.sources.contains_key(&key) =>
+            {
+                return fail(FailureKind::Conflict);
+            }
+            Output::Source(
+                ticket,
+                ref it @ (SourceRequest::AddFinalizer(ref target)
+                | SourceRequest::RemoveFinalizer(ref target)),
+            ) => {
+                let adds = matches!(it, SourceRequest::AddFinalizer(_));
+                match self.sources.get(target.key()).filter(|it| it.reference() == target).cloned()
+                {
+                    Some(source) => self.set_finalizer(&source, adds),
+                    None if adds => return fail(FailureKind::NotFound),
+                    None => {}
+                }
+                return Input::Done(ticket, Ok(()));
+            }
+            other => return Input::Done(ticket_of(&other), Ok(())),
+        };
+        let there = self.objects.get(&place).cloned();
+        let answer = match (request, there) {
+            (CopyRequest::Read, there) => Ok(there),
+            (CopyRequest::Create(source, content), None) => {
+                Ok(self.store(&place, Some((Some((source, content)), false))))
+            }
+            (CopyRequest::Update(old, content), Some(it)) if it.version() == old.version() => {
+                Ok(self.store(&place, Some((it.source().map(|it| (it.clone(), content)), false))))
+            }
+            (CopyRequest::Withdraw(old), Some(it)) if it.version() == old.version() => {
+                let provenance = it.source().cloned().zip(it.content().copied());
+                Ok(self
+                    .store(&place, self.lingering.contains(&place).then_some((provenance, true))))
+            }
+            (_, there) => Err(fail(if there.is_some() {
+                FailureKind::Conflict
+            } else {
+                FailureKind::NotFound
+            })),
+        };
+        self.answer_stamps.insert(ticket, self.revision);
+        answer.map_or_else(|failed| failed, |it| Input::Copied(ticket, Ok(it)))
+    }
+
+    fn announce(&mut self, view: View, news: Input<u8>) {
+        self.stamps.entry(view.clone()).or_default().push_back(self.revision);
+        self.news.entry(view).or_default().push_back(news);
+    }
+
+    fn tell(&mut self, place: Place, stamp: u64, state: Option<Existing<u8>>) {
+        if self.told_objects.get(&place).is_none_or(|(earlier, _)| *earlier <= stamp) {
+            self.told_objects.insert(place, (stamp, state));
+        }
+    }
+
+    fn set_finalizer(&mut self, source: &Source<u8>, present: bool) {
+        if source.has_finalizer() != present {
+            self.store_source(Source::new(
+                source.reference().clone(),
+                present,
+                source.demand().clone(),
+            ));
+        }
+    }
+
+    fn store_source(&mut self, source: Source<u8>) {
+        let key = source.reference().key().clone();
+        self.revision += 1;
+        let is_over = !source.has_finalizer() && self.deleting.remove(&key);
+        _ = if is_over {
+            self.sources.remove(&key)
+        } else {
+            self.sources.insert(key.clone(), source.clone())
+        };
+        self.announce(
+            None,
+            Input::Sources(if is_over { News::Gone(key) } else { News::Put(key, source) }),
+        );
+    }
+
+    fn assert_is_safe(&self, output: &Output<u8>) {
+        assert!(self.synced.contains(&None), "a request comes before the sources have synced");
+        match output {
+            Output::Copy(_, name, key, request) => {
+                assert!(self.synced.contains(&Some(name.clone())), "a cluster is unsynced");
+                let is_twin = |it: &Output<u8>| matches!(it, Output::Copy(_, a, b, _) if (a, b) == (name, key));
+                assert!(
+                    !self.pending.iter().any(|(it, _)| is_twin(it)),
+                    "a place has two requests"
+                );
+                self.assert_write_is_safe(&(name.clone(), key.clone()), request);
+            }
+            Output::Source(_, SourceRequest::RemoveFinalizer(source)) => {
+                let named = self
+                    .told_objects
+                    .iter()
+                    .filter(|((_, key), _)| key.name() == source.key().name());
+                let is_its =
+                    |it: &Existing<u8>| it.source() == Some(source.key()) && !it.is_terminating();
+                assert!(
+                    !named.flat_map(|(_, it)| &it.1).any(is_its),
+                    "a finalizer goes before a copy"
+                );
+                let creates = |it: &Output<u8>| matches!(it, Output::Copy(.., CopyRequest::Create(it, _)) if it == source.key());
+                assert!(
+                    !self.pending.iter().any(|(it, _)| creates(it)),
+                    "a finalizer goes during a creation"
+                );
+                assert_eq!(self.synced.len(), self.joined.len() + 1, "a cluster counts as empty");
+            }
+            _ => {}
+        }
+    }
+
+    fn assert_write_is_safe(&self, place: &Place, request: &CopyRequest<u8>) {
+        let target = Target::new(place.0.clone(), place.1.namespace().unwrap());
+        let demand = |source: &Key| self.told_sources.get(source).map(Source::demand);
+        let source = match request {
+            CopyRequest::Create(source, _) => source,
+            CopyRequest::Update(old, _) | CopyRequest::Withdraw(old) => {
+                old.source().expect("a foreign object is written to")
+            }
+            _ => return,
+        };
+        let known = self.told_objects.get(place).and_then(|it| it.1.as_ref());
+        assert!(
+            known.is_none_or(|it| it.source() == Some(source)),
+            "an object known to be foreign is written to"
+        );
+        match (request, demand(source)) {
+            (
+                CopyRequest::Create(_, content) | CopyRequest::Update(_, content),
+                Some(Demand::Copies(wanted, targets)),
+            ) => {
+                assert!(
+                    content == wanted && targets.contains(&target),
+                    "a copy is written that is not requested"
+                );
+                let is_told =
+                    |it: &&Source<u8>| it.reference() == self.told_sources[source].reference();
+                let is_guarded =
+                    self.sources.get(source).filter(is_told).is_some_and(Source::has_finalizer);
+                assert!(
+                    is_guarded || self.robbed.contains(source),
+                    "a copy comes before the finalizer"
+                );
+            }
+            (CopyRequest::Withdraw(_), Some(Demand::Copies(_, targets))) => {
+                assert!(!targets.contains(&target), "a requested copy is withdrawn")
+            }
+            (CopyRequest::Withdraw(_), None | Some(Demand::Nothing)) => {}
+            (_, demand) => panic!("{request} with the demand {demand:?}"),
+        }
+    }
+}
+
+fn ticket_of(request: &Output<u8>) -> Ticket {
+    match request {
+        Output::Copy(ticket, ..) | Output::Source(ticket, _) => *ticket,
+        other => panic!("{other:?} is not a request"),
+    }
+}
+
+pub(super) fn failed(request: &Output<u8>, failure: Failure) -> Input<u8> {
+    match request {
+        Output::Copy(ticket, ..) => Input::Copied(*ticket, Err(failure)),
+        other => Input::Done(ticket_of(other), Err(failure)),
+    }
+}

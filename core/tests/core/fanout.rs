@@ -1,0 +1,442 @@
+//! Distributing and withdrawing, in a model world that checks the safety of every request.
+
+use std::time::Duration;
+
+use keelwatch_core::fanout::fleet::{Export, Hub, ServiceImport, Spec};
+use keelwatch_core::fanout::{
+    Config, CopyRequest, Demand, Existing, Input, News, Output, SourceRequest, Step, Target, plan,
+};
+use keelwatch_core::{FailureKind, Key, Machine, Reference};
+use keelwatch_models::endpoints::objects::key;
+use keelwatch_models::fanout::{Place, World};
+
+use crate::watch_set::{failure, texts};
+
+const NOTHING: [&str; 0] = [];
+const ADD: &str = "add the finalizer to a/x";
+const REMOVE: &str = "remove the finalizer from a/x";
+
+/// Each is `cluster/namespace`, or a namespace of `hub`.
+fn copies(content: u8, targets: &[&str]) -> Demand<u8> {
+    let target = |text: &&str| {
+        text.split_once('/').map_or(Target::new("hub", *text), |(a, b)| Target::new(a, b))
+    };
+    Demand::Copies(content, targets.iter().map(target).collect())
+}
+
+fn place(namespace: &str) -> Place {
+    ("hub".into(), Key::namespaced(namespace, "x"))
+}
+
+struct Rig {
+    world: World,
+    read: usize,
+}
+
+impl Rig {
+    fn new() -> Self {
+        let mut rig = Self { world: World::new(Config::default(), 1), read: 0 };
+        rig.world.join("hub");
+        rig
+    }
+
+    /// With copies of `a/x` in these targets.
+    fn converged(targets: &[&str]) -> Self {
+        let mut rig = Self::new();
+        rig.ask(copies(1, targets));
+        rig.run(0);
+        rig
+    }
+
+    fn ask(&mut self, demand: Demand<u8>) {
+        self.world.ask(&key("a/x"), demand);
+    }
+
+    fn run(&mut self, seconds: u64) -> Vec<String> {
+        self.run_with(seconds, "\0", None)
+    }
+
+    /// The requests with `words` fail in this way, or get no answer. Returns all but Events.
+    fn run_with(&mut self, seconds: u64, words: &str, fault: Option<FailureKind>) -> Vec<String> {
+        self.world.run_for(Duration::from_secs(seconds), |it| {
+            match describe(it).is_some_and(|it| it.contains(words)) {
+                true => fault.map(|kind| Err(failure(kind))),
+                false => Some(Ok(())),
+            }
+        });
+        self.world.trace[std::mem::replace(&mut self.read, self.world.trace.len())..]
+            .iter()
+            .filter_map(describe)
+            .collect()
+    }
+
+    /// Each as `namespace source content`.
+    fn held(&self) -> Vec<String> {
+        let copies = self
+            .world
+            .objects
+            .iter()
+            .filter_map(|((_, key), it)| Some((key.namespace()?, it.source()?, it.content()?)));
+        copies
+            .map(|(namespace, source, content)| format!("{namespace} {source} {content}"))
+            .collect()
+    }
+
+    fn events(&self) -> Vec<String> {
+        let warned = self.world.trace.iter().filter_map(|it| match it {
+            Output::Source(_, SourceRequest::Warn(source, problems)) => {
+                Some((source.key(), problems))
+            }
+            _ => None,
+        });
+        warned
+            .flat_map(|(key, all)| {
+                all.iter().map(move |it| format!("{key}: {}: {it}", it.reason()))
+            })
+            .collect()
+    }
+}
+
+fn describe(output: &Output<u8>) -> Option<String> {
+    match output {
+        Output::Copy(_, cluster, key, request) => {
+            Some(format!("{request} {cluster}/{}", key.namespace()?))
+        }
+        Output::Source(_, request) if !matches!(request, SourceRequest::Warn(..)) => {
+            Some(request.to_string())
+        }
+        _ => None,
+    }
+}
+
+#[test]
+fn a_plan_goes_by_provenance_and_puts_withdrawals_first() {
+    let (source, target) = (key("a/x"), |name| Target::new("hub", name));
+    let of = |owner, content| Existing::foreign("uid", "1").copied_from(key(owner), content);
+    let requested = ["create", "other", "same", "stale", "ending"].map(target).into();
+    let existing = [
+        ("other", of("b/x", 0)),
+        ("same", of("a/x", 1)),
+        ("stale", of("a/x", 0)),
+        ("ending", of("a/x", 0).terminating(true)),
+        ("unwanted", of("a/x", 1)),
+        ("unwanted-ending", of("a/x", 1).terminating(true)),
+        ("unwanted-other", of("b/x", 1)),
+    ];
+    let steps =
+        plan(&source, &1, &requested, &existing.map(|(name, it)| (target(name), it)).into());
+    assert_eq!(
+        Vec::from_iter(steps.iter().map(|(step, it)| (*step, it.namespace()))),
+        [
+            (Step::Withdraw, "unwanted"),
+            (Step::Create, "create"),
+            (Step::Update, "stale"),
+            (Step::Leave, "same"),
+            (Step::Leave, "unwanted-ending"),
+            (Step::Leave, "unwanted-other"),
+            (Step::Wait, "ending"),
+            (Step::Blocked, "other"),
+        ]
+    );
+}
+
+#[test]
+fn the_finalizer_comes_first_and_then_a_copy_for_each_target() {
+    let mut rig = Rig::new();
+    rig.ask(copies(1, &["b", "c"]));
+    assert_eq!(rig.run_with(10, "finalizer", None), [ADD]);
+    assert_eq!(
+        (rig.run(0), rig.held()),
+        (texts(&["create hub/b", "create hub/c"]), texts(&["b a/x 1", "c a/x 1"]))
+    );
+}
+
+#[test]
+fn a_converged_state_costs_no_request_even_after_a_restart() {
+    let mut rig = Rig::converged(&["b", "c"]);
+    rig.ask(copies(1, &["b", "c"]));
+    assert_eq!((rig.run(3600), rig.world.fanout.deadline()), (vec![], None));
+    rig.world.restart();
+    assert_eq!(rig.run(3600), NOTHING);
+}
+
+#[test]
+fn each_change_costs_one_write_per_target_however_far_the_view_lags() {
+    let mut rig = Rig::converged(&["b", "c"]);
+    rig.world.stalled.insert(Some("hub".into()));
+    for content in 2..9 {
+        rig.ask(copies(content, &["b", "c"]));
+        let mut requests = rig.run(1);
+        requests.sort();
+        assert_eq!(requests, ["update hub/b", "update hub/c"]);
+        rig.world.stalled.clear();
+        rig.world.deliver(&Some("hub".into()));
+        rig.world.stalled.insert(Some("hub".into()));
+    }
+    rig.world.stalled.clear();
+    assert_eq!(rig.run(600), NOTHING);
+    assert_eq!(
+        rig.world.trace.iter().filter(|it| matches!(it, Output::Propagated(..))).count(),
+        16
+    );
+}
+
+#[test]
+fn a_copy_moves_with_its_request_and_the_finalizer_goes_last() {
+    let mut rig = Rig::converged(&["c"]);
+    rig.ask(copies(1, &["b"]));
+    assert_eq!(rig.run(0), ["withdraw hub/c", "create hub/b"]);
+    rig.ask(Demand::Nothing);
+    assert_eq!(rig.run_with(10, "withdraw", None), ["withdraw hub/b"]);
+    assert_eq!(rig.run(0), [REMOVE]);
+
+    rig.ask(copies(1, &[]));
+    assert_eq!(rig.run(0), [ADD]);
+}
+
+#[test]
+fn an_invalid_or_pending_request_changes_nothing() {
+    for (demand, events) in
+        [(Demand::Invalid("corrupt".into()), 1), (Demand::Pending("acceptance".into()), 0)]
+    {
+        let mut rig = Rig::converged(&["b"]);
+        rig.ask(demand);
+        rig.world.restart();
+        assert_eq!((rig.run(600), rig.held().len()), (vec![], 1));
+        assert_eq!(
+            rig.events(),
+            ["a/x: InvalidRequest: corrupt; its copies stay as they are"][..events]
+        );
+        rig.ask(copies(2, &["b"]));
+        assert_eq!((rig.run(3600), rig.events().len()), (texts(&["update hub/b"]), events));
+    }
+}
+
+#[test]
+fn a_restart_finishes_a_withdrawal() {
+    let mut rig = Rig::converged(&["b", "c"]);
+    rig.world.delete(&key("a/x"));
+    rig.run_with(0, "hub/c", None);
+    rig.world.restart();
+    assert_eq!(rig.run(0), ["withdraw hub/c", REMOVE]);
+    assert!(rig.world.sources.is_empty() && rig.world.objects.is_empty());
+}
+
+#[test]
+fn edited_and_deleted_copies_are_restored_at_once() {
+    let mut rig = Rig::converged(&["b", "c"]);
+    rig.world.store(&place("b"), Some((Some((key("a/x"), 9)), false)));
+    rig.world.store(&place("c"), None);
+    assert_eq!(rig.run(0), ["update hub/b", "create hub/c"]);
+}
+
+#[test]
+fn what_is_in_the_way_is_reported_and_never_touched() {
+    let mut rig = Rig::converged(&["b"]);
+    rig.world.store(&place("c"), Some((None, false)));
+    // A duplicate of a copy, under another name.
+    rig.world.store(&("hub".into(), key("b/backup")), Some((Some((key("z/x"), 1)), false)));
+    rig.world.ask(&key("z/x"), copies(2, &["b", "c"]));
+    assert_eq!(rig.run(60), ["add the finalizer to z/x"]);
+    assert_eq!(
+        rig.events(),
+        ["z/x: Collision: namespace b of hub has a copy of a/x under this name (and 1 more)"]
+    );
+    rig.world.delete(&key("z/x"));
+    assert_eq!(
+        (rig.run(60), rig.world.objects.len()),
+        (texts(&["remove the finalizer from z/x"]), 3)
+    );
+}
+
+#[test]
+fn a_target_that_fails_is_retried_with_backoff_and_delays_no_other() {
+    let mut rig = Rig::converged(&["b", "c"]);
+    rig.ask(copies(2, &["b", "c"]));
+    assert_eq!(
+        rig.run_with(0, "hub/b", Some(FailureKind::Forbidden)),
+        ["update hub/b", "update hub/c"]
+    );
+    assert!((12..=25).contains(&rig.run_with(600, "hub/b", Some(FailureKind::Forbidden)).len()));
+    assert_eq!(
+        rig.events(),
+        ["a/x: CopyFailed: cannot write to namespace b of hub: forbidden: no"]
+    );
+    assert_eq!(
+        (rig.run(60), rig.held()),
+        (texts(&["update hub/b"]), texts(&["b a/x 2", "c a/x 2"]))
+    );
+}
+
+#[test]
+fn a_terminating_copy_frees_the_finalizer_and_is_made_again_once_gone() {
+    let mut rig = Rig::converged(&["b"]);
+    rig.world.lingering.insert(place("b"));
+    rig.ask(Demand::Nothing);
+    assert_eq!(rig.run(0), ["withdraw hub/b", REMOVE]);
+    rig.ask(copies(1, &["b"]));
+    assert_eq!(rig.run(600), [ADD]);
+    assert_eq!(
+        rig.world.fanout.status().sources[0].awaited.as_deref(),
+        Some("a deletion in namespace b of hub")
+    );
+    rig.world.store(&place("b"), None);
+    assert_eq!(rig.run(0), ["create hub/b"]);
+}
+
+#[test]
+fn a_copy_that_no_view_has_shown_does_not_survive_its_source() {
+    for is_answered in [true, false] {
+        let mut rig = Rig::converged(&[]);
+        rig.world.stalled.insert(Some("hub".into()));
+        rig.ask(copies(1, &["b"]));
+        rig.run_with(0, "create", None);
+        let request = rig.world.pending[0].0.clone();
+        rig.world.pending[0].1 = Some(rig.world.perform(&request));
+        rig.world.delete(&key("a/x"));
+        let requests = if is_answered { rig.run(0) } else { rig.run_with(40, "create", None) };
+        assert_eq!(requests, ["read hub/b", "withdraw hub/b", REMOVE][usize::from(is_answered)..]);
+        assert!(rig.world.objects.is_empty());
+    }
+}
+
+#[test]
+fn an_orphan_is_collected_once_its_source_is_confirmed_gone() {
+    let mut rig = Rig::converged(&[]);
+    rig.world.stalled.insert(None);
+    rig.world.ask(&key("z/x"), copies(1, &["b"]));
+    rig.world.store(&place("b"), Some((Some((key("z/x"), 1)), false)));
+    rig.world.store(&place("c"), Some((Some((key("gone/x"), 1)), false)));
+    assert!(rig.run(600).contains(&"withdraw hub/c".into()));
+    assert_eq!(rig.held(), ["b z/x 1"]);
+}
+
+#[test]
+fn an_unreachable_cluster_delays_no_other_and_never_counts_as_empty() {
+    let mut rig = Rig::new();
+    rig.world.stalled.insert(Some("far".into()));
+    rig.world.join("far");
+    rig.ask(copies(1, &["b", "far/b"]));
+    assert_eq!(rig.run(0), [ADD, "create hub/b"]);
+    rig.ask(Demand::Nothing);
+    assert_eq!(rig.run(600), ["withdraw hub/b"]);
+    assert_eq!(rig.world.fanout.status().sources[0].awaited.as_deref(), Some("cluster far"));
+
+    rig.world.stalled.clear();
+    assert_eq!(rig.run(0), [REMOVE]);
+
+    // Once it has synced, it holds up only the sources that have copies there.
+    rig.ask(copies(1, &["far/b"]));
+    rig.world.ask(&key("a/y"), copies(1, &["b"]));
+    rig.run(0);
+    let failing = News::Failing(Some(failure(FailureKind::Connection)));
+    rig.world.fanout.handle(rig.world.now, Input::Copies("far".into(), failing));
+    ["a/x", "a/y"].into_iter().for_each(|it| rig.world.delete(&key(it)));
+    rig.run_with(600, "far/", Some(FailureKind::Connection));
+    assert!(rig.world.sources.keys().eq([&key("a/x")]));
+}
+
+#[test]
+fn each_cluster_has_its_own_room_and_backoff_and_can_join_and_leave() {
+    let mut rig = Rig::new();
+    let targets =
+        Vec::from_iter((0..100).flat_map(|it| [format!("hub/n{it}"), format!("far/n{it}")]));
+    rig.ask(copies(1, &Vec::from_iter(targets.iter().map(String::as_str))));
+    assert_eq!(rig.run(0).len(), 101);
+    rig.world.join("far");
+    assert_eq!(rig.run_with(0, "far/", None).len(), 16);
+    assert_eq!(rig.run_with(0, "far/", Some(FailureKind::Connection)), NOTHING);
+
+    rig.world.delete(&key("a/x"));
+    assert_eq!(rig.run_with(0, "far/", None).len(), 100);
+    rig.world.leave("far");
+    assert_eq!(rig.run(0), [REMOVE]);
+}
+
+#[test]
+fn what_a_server_makes_of_a_write_is_not_written_again() {
+    let mut rig = Rig::converged(&["b"]);
+    rig.ask(copies(2, &["b"]));
+    rig.run_with(0, "update", None);
+    let Output::Copy(ticket, _, _, CopyRequest::Update(..)) = rig.world.pending[0].0 else {
+        panic!()
+    };
+    let pruned = rig.world.store(&place("b"), Some((Some((key("a/x"), 0)), false)));
+    rig.world.pending[0].1 = Some(Input::Copied(ticket, Ok(pruned)));
+    assert_eq!(rig.run(600), NOTHING);
+}
+
+#[test]
+fn an_export_asks_for_what_its_service_import_allows() {
+    let demand = |accepted: &[&str], importers: Option<Result<&[&str], &str>>, terminating| {
+        let (mut hub, mut import) = (Hub::default(), ServiceImport::default());
+        import.accepted = texts(accepted).into_iter().collect();
+        import.importers =
+            importers.map(|it| it.map(|it| texts(it).into_iter().collect()).map_err(Into::into));
+        let mut export =
+            Export::new(Reference::new(key("a/x"), "uid"), Ok(Spec::new(key("shop/cart"), "a", 1)));
+        export.terminating = terminating;
+        hub.hear_exports(News::Put(key("a/x"), export));
+        assert_eq!(
+            (hub.hear_exports(News::Synced), hub.hear_imports(News::Synced)),
+            (vec![], vec![News::Synced])
+        );
+        match &hub.hear_imports(News::Put(key("shop/cart"), import))[..] {
+            [News::Put(_, source)] => source.demand().clone(),
+            other => panic!("{other:?}"),
+        }
+    };
+    assert_eq!(demand(&["a"], Some(Ok(&["a", "b"])), false), copies(1, &["a", "b"]));
+    assert_eq!(demand(&["a"], Some(Ok(&[])), false), copies(1, &[]));
+    assert_eq!(demand(&["a"], None, false), Demand::Nothing);
+    assert_eq!(demand(&["z"], Some(Ok(&["b"])), false), Demand::Nothing);
+    assert_eq!(demand(&[], Some(Err("bad")), true), Demand::Nothing);
+    assert!(matches!(demand(&[], None, false), Demand::Pending(_)));
+    assert!(matches!(demand(&["a"], Some(Err("bad")), false), Demand::Invalid(_)));
+}
+
+#[test]
+fn a_namespace_whose_requests_hang_leaves_room_for_the_others() {
+    let mut rig = Rig::new();
+    (0..100).for_each(|it| rig.world.ask(&key(&format!("a/x{it}")), copies(1, &["b", "c"])));
+    rig.run_with(0, "hub/b", None);
+    assert_eq!((rig.held().len(), rig.world.pending.len()), (100, 8));
+}
+
+#[test]
+fn a_fight_with_another_writer_slows_down_but_delays_no_change() {
+    let (mut rig, mut repairs) = (Rig::converged(&["b"]), 0);
+    for _ in 0..600 {
+        rig.world.store(&place("b"), Some((Some((key("a/x"), 9)), false)));
+        repairs += rig.run(1).len();
+    }
+    assert!((15..35).contains(&repairs), "{repairs}");
+    assert_eq!(rig.world.trace.iter().filter(|it| matches!(it, Output::Trouble(..))).count(), 1);
+    rig.ask(copies(2, &["b"]));
+    assert_eq!(rig.run(0), ["update hub/b"]);
+}
+
+#[test]
+fn a_standing_problem_is_not_reported_again_with_each_change() {
+    let mut rig = Rig::new();
+    rig.world.store(&place("b"), Some((None, false)));
+    for content in 0..100 {
+        rig.ask(copies(content, &["b", "c"]));
+        rig.run(10);
+    }
+    assert_eq!(rig.events().len(), 1);
+    rig.run(1000);
+    assert_eq!(rig.events().len(), 2);
+}
+
+#[test]
+fn a_finalizer_that_lands_late_is_removed_all_the_same() {
+    let mut rig = Rig::converged(&[]);
+    rig.ask(Demand::Nothing);
+    rig.run_with(0, "finalizer", None);
+    let Output::Source(ticket, _) = rig.world.pending[0].0 else { panic!() };
+    rig.world.pending[0].1 = Some(Input::Done(ticket, Ok(())));
+    rig.ask(Demand::Nothing);
+    assert_eq!(rig.run(0), [REMOVE]);
+    assert!(!rig.world.sources[&key("a/x")].has_finalizer());
+}
