@@ -61,8 +61,9 @@ impl Collection {
                 }
                 Event::Change(Change::Synced) => Some(News::Synced),
                 Event::Unserved(failure) => {
-                    warn!("{kind}: {}; install its definition", failure.message());
-                    Some(News::Failing(Some(failure)))
+                    let message = format!("{kind}: {}; install its definition", failure.message());
+                    warn!("{message}");
+                    Some(News::Failing(Some(Failure::new(failure.kind(), message))))
                 }
                 Event::Failing(failure) => Some(News::Failing(Some(failure))),
                 Event::Recovered => Some(News::Failing(None)),

@@ -1,6 +1,8 @@
 //! A fan-out whose sources compete for names, while its views lag, its requests fail, others edit its
 //! copies, clusters come and go, and it crashes.
 
+mod safety;
+mod servers;
 mod world;
 
 use std::collections::BTreeSet;

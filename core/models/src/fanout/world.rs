@@ -4,10 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use keelwatch_core::fanout::{
-    Config, CopyRequest, Demand, Existing, Fanout, Input, News, Output, Source, SourceRequest,
-    Target,
-};
+use keelwatch_core::fanout::{Config, Demand, Existing, Fanout, Input, News, Output, Source};
 use keelwatch_core::{Failure, FailureKind, Instant, Key, Machine, Reference, Ticket};
 
 /// A cluster's name and a key in it.
@@ -39,16 +36,16 @@ pub struct World {
     /// All that the machines have said.
     pub trace: Vec<Output<u8>>,
     news: BTreeMap<View, VecDeque<Input<u8>>>,
-    told_sources: BTreeMap<Key, Source<u8>>,
+    pub(super) told_sources: BTreeMap<Key, Source<u8>>,
     /// The sources that someone else has taken the finalizer from.
-    robbed: BTreeSet<Key>,
+    pub(super) robbed: BTreeSet<Key>,
     /// The latest state of each place that the machine has been told of, with when that held.
-    told_objects: BTreeMap<Place, (u64, Option<Existing<u8>>)>,
+    pub(super) told_objects: BTreeMap<Place, (u64, Option<Existing<u8>>)>,
     /// When what each undelivered piece of news or answer says of a place held.
     stamps: BTreeMap<View, VecDeque<u64>>,
-    answer_stamps: BTreeMap<Ticket, u64>,
-    synced: BTreeSet<View>,
-    revision: u64,
+    pub(super) answer_stamps: BTreeMap<Ticket, u64>,
+    pub(super) synced: BTreeSet<View>,
+    pub(super) revision: u64,
     config: Config,
 }
 
@@ -277,56 +274,6 @@ impl World {
         self.poll();
     }
 
-    /// Does a request as a server without faults would.
-    pub fn perform(&mut self, request: &Output<u8>) -> Input<u8> {
-        let fail = |kind| failed(request, Failure::new(kind, "no"));
-        let (ticket, place, request) = match request.clone() {
-            Output::Copy(ticket, name, key, request) => (ticket, (name, key), request),
-            Output::Source(_, SourceRequest::ConfirmGone(key))
-                if self.sources.contains_key(&key) =>
-            {
-                return fail(FailureKind::Conflict);
-            }
-            Output::Source(
-                ticket,
-                ref it @ (SourceRequest::AddFinalizer(ref target)
-                | SourceRequest::RemoveFinalizer(ref target)),
-            ) => {
-                let adds = matches!(it, SourceRequest::AddFinalizer(_));
-                match self.sources.get(target.key()).filter(|it| it.reference() == target).cloned()
-                {
-                    Some(source) => self.set_finalizer(&source, adds),
-                    None if adds => return fail(FailureKind::NotFound),
-                    None => {}
-                }
-                return Input::Done(ticket, Ok(()));
-            }
-            other => return Input::Done(ticket_of(&other), Ok(())),
-        };
-        let there = self.objects.get(&place).cloned();
-        let answer = match (request, there) {
-            (CopyRequest::Read, there) => Ok(there),
-            (CopyRequest::Create(source, content), None) => {
-                Ok(self.store(&place, Some((Some((source, content)), false))))
-            }
-            (CopyRequest::Update(old, content), Some(it)) if it.version() == old.version() => {
-                Ok(self.store(&place, Some((it.source().map(|it| (it.clone(), content)), false))))
-            }
-            (CopyRequest::Withdraw(old), Some(it)) if it.version() == old.version() => {
-                let provenance = it.source().cloned().zip(it.content().copied());
-                Ok(self
-                    .store(&place, self.lingering.contains(&place).then_some((provenance, true))))
-            }
-            (_, there) => Err(fail(if there.is_some() {
-                FailureKind::Conflict
-            } else {
-                FailureKind::NotFound
-            })),
-        };
-        self.answer_stamps.insert(ticket, self.revision);
-        answer.map_or_else(|failed| failed, |it| Input::Copied(ticket, Ok(it)))
-    }
-
     fn announce(&mut self, view: View, news: Input<u8>) {
         self.stamps.entry(view.clone()).or_default().push_back(self.revision);
         self.news.entry(view).or_default().push_back(news);
@@ -338,7 +285,7 @@ impl World {
         }
     }
 
-    fn set_finalizer(&mut self, source: &Source<u8>, present: bool) {
+    pub(super) fn set_finalizer(&mut self, source: &Source<u8>, present: bool) {
         if source.has_finalizer() != present {
             self.store_source(Source::new(
                 source.reference().clone(),
@@ -362,84 +309,9 @@ impl World {
             Input::Sources(if is_over { News::Gone(key) } else { News::Put(key, source) }),
         );
     }
-
-    fn assert_is_safe(&self, output: &Output<u8>) {
-        assert!(self.synced.contains(&None), "a request comes before the sources have synced");
-        match output {
-            Output::Copy(_, name, key, request) => {
-                assert!(self.synced.contains(&Some(name.clone())), "a cluster is unsynced");
-                let is_twin = |it: &Output<u8>| matches!(it, Output::Copy(_, a, b, _) if (a, b) == (name, key));
-                assert!(
-                    !self.pending.iter().any(|(it, _)| is_twin(it)),
-                    "a place has two requests"
-                );
-                self.assert_write_is_safe(&(name.clone(), key.clone()), request);
-            }
-            Output::Source(_, SourceRequest::RemoveFinalizer(source)) => {
-                let named = self
-                    .told_objects
-                    .iter()
-                    .filter(|((_, key), _)| key.name() == source.key().name());
-                let is_its =
-                    |it: &Existing<u8>| it.source() == Some(source.key()) && !it.is_terminating();
-                assert!(
-                    !named.flat_map(|(_, it)| &it.1).any(is_its),
-                    "a finalizer goes before a copy"
-                );
-                let creates = |it: &Output<u8>| matches!(it, Output::Copy(.., CopyRequest::Create(it, _)) if it == source.key());
-                assert!(
-                    !self.pending.iter().any(|(it, _)| creates(it)),
-                    "a finalizer goes during a creation"
-                );
-                assert_eq!(self.synced.len(), self.joined.len() + 1, "a cluster counts as empty");
-            }
-            _ => {}
-        }
-    }
-
-    fn assert_write_is_safe(&self, place: &Place, request: &CopyRequest<u8>) {
-        let target = Target::new(place.0.clone(), place.1.namespace().unwrap());
-        let demand = |source: &Key| self.told_sources.get(source).map(Source::demand);
-        let source = match request {
-            CopyRequest::Create(source, _) => source,
-            CopyRequest::Update(old, _) | CopyRequest::Withdraw(old) => {
-                old.source().expect("a foreign object is written to")
-            }
-            _ => return,
-        };
-        let known = self.told_objects.get(place).and_then(|it| it.1.as_ref());
-        assert!(
-            known.is_none_or(|it| it.source() == Some(source)),
-            "an object known to be foreign is written to"
-        );
-        match (request, demand(source)) {
-            (
-                CopyRequest::Create(_, content) | CopyRequest::Update(_, content),
-                Some(Demand::Copies(wanted, targets)),
-            ) => {
-                assert!(
-                    content == wanted && targets.contains(&target),
-                    "a copy is written that is not requested"
-                );
-                let is_told =
-                    |it: &&Source<u8>| it.reference() == self.told_sources[source].reference();
-                let is_guarded =
-                    self.sources.get(source).filter(is_told).is_some_and(Source::has_finalizer);
-                assert!(
-                    is_guarded || self.robbed.contains(source),
-                    "a copy comes before the finalizer"
-                );
-            }
-            (CopyRequest::Withdraw(_), Some(Demand::Copies(_, targets))) => {
-                assert!(!targets.contains(&target), "a requested copy is withdrawn")
-            }
-            (CopyRequest::Withdraw(_), None | Some(Demand::Nothing)) => {}
-            (_, demand) => panic!("{request} with the demand {demand:?}"),
-        }
-    }
 }
 
-fn ticket_of(request: &Output<u8>) -> Ticket {
+pub(super) fn ticket_of(request: &Output<u8>) -> Ticket {
     match request {
         Output::Copy(ticket, ..) | Output::Source(ticket, _) => *ticket,
         other => panic!("{other:?} is not a request"),

@@ -1,0 +1,85 @@
+//! What must hold of each request, given what the machine has been told.
+
+use keelwatch_core::Key;
+use keelwatch_core::fanout::{
+    CopyRequest, Demand, Existing, Output, Source, SourceRequest, Target,
+};
+
+use super::{Place, World};
+
+impl World {
+    pub(super) fn assert_is_safe(&self, output: &Output<u8>) {
+        assert!(self.synced.contains(&None), "a request comes before the sources have synced");
+        match output {
+            Output::Copy(_, name, key, request) => {
+                assert!(self.synced.contains(&Some(name.clone())), "a cluster is unsynced");
+                let is_twin = |it: &Output<u8>| matches!(it, Output::Copy(_, a, b, _) if (a, b) == (name, key));
+                assert!(
+                    !self.pending.iter().any(|(it, _)| is_twin(it)),
+                    "a place has two requests"
+                );
+                self.assert_write_is_safe(&(name.clone(), key.clone()), request);
+            }
+            Output::Source(_, SourceRequest::RemoveFinalizer(source)) => {
+                let named = self
+                    .told_objects
+                    .iter()
+                    .filter(|((_, key), _)| key.name() == source.key().name());
+                let is_its =
+                    |it: &Existing<u8>| it.source() == Some(source.key()) && !it.is_terminating();
+                assert!(
+                    !named.flat_map(|(_, it)| &it.1).any(is_its),
+                    "a finalizer goes before a copy"
+                );
+                let creates = |it: &Output<u8>| matches!(it, Output::Copy(.., CopyRequest::Create(it, _)) if it == source.key());
+                assert!(
+                    !self.pending.iter().any(|(it, _)| creates(it)),
+                    "a finalizer goes during a creation"
+                );
+                assert_eq!(self.synced.len(), self.joined.len() + 1, "a cluster counts as empty");
+            }
+            _ => {}
+        }
+    }
+
+    fn assert_write_is_safe(&self, place: &Place, request: &CopyRequest<u8>) {
+        let target = Target::new(place.0.clone(), place.1.namespace().unwrap());
+        let demand = |source: &Key| self.told_sources.get(source).map(Source::demand);
+        let source = match request {
+            CopyRequest::Create(source, _) => source,
+            CopyRequest::Update(old, _) | CopyRequest::Withdraw(old) => {
+                old.source().expect("a foreign object is written to")
+            }
+            _ => return,
+        };
+        let known = self.told_objects.get(place).and_then(|it| it.1.as_ref());
+        assert!(
+            known.is_none_or(|it| it.source() == Some(source)),
+            "an object known to be foreign is written to"
+        );
+        match (request, demand(source)) {
+            (
+                CopyRequest::Create(_, content) | CopyRequest::Update(_, content),
+                Some(Demand::Copies(wanted, targets)),
+            ) => {
+                assert!(
+                    content == wanted && targets.contains(&target),
+                    "a copy is written that is not requested"
+                );
+                let is_told =
+                    |it: &&Source<u8>| it.reference() == self.told_sources[source].reference();
+                let is_guarded =
+                    self.sources.get(source).filter(is_told).is_some_and(Source::has_finalizer);
+                assert!(
+                    is_guarded || self.robbed.contains(source),
+                    "a copy comes before the finalizer"
+                );
+            }
+            (CopyRequest::Withdraw(_), Some(Demand::Copies(_, targets))) => {
+                assert!(!targets.contains(&target), "a requested copy is withdrawn")
+            }
+            (CopyRequest::Withdraw(_), None | Some(Demand::Nothing)) => {}
+            (_, demand) => panic!("{request} with the demand {demand:?}"),
+        }
+    }
+}

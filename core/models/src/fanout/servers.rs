@@ -1,0 +1,59 @@
+//! How the API servers answer.
+
+use keelwatch_core::fanout::{CopyRequest, Input, Output, SourceRequest};
+use keelwatch_core::{Failure, FailureKind};
+
+use super::World;
+use super::world::{failed, ticket_of};
+
+impl World {
+    /// Does a request as a server without faults would.
+    pub fn perform(&mut self, request: &Output<u8>) -> Input<u8> {
+        let fail = |kind| failed(request, Failure::new(kind, "no"));
+        let (ticket, place, request) = match request.clone() {
+            Output::Copy(ticket, name, key, request) => (ticket, (name, key), request),
+            Output::Source(_, SourceRequest::ConfirmGone(key))
+                if self.sources.contains_key(&key) =>
+            {
+                return fail(FailureKind::Conflict);
+            }
+            Output::Source(
+                ticket,
+                ref it @ (SourceRequest::AddFinalizer(ref target)
+                | SourceRequest::RemoveFinalizer(ref target)),
+            ) => {
+                let adds = matches!(it, SourceRequest::AddFinalizer(_));
+                match self.sources.get(target.key()).filter(|it| it.reference() == target).cloned()
+                {
+                    Some(source) => self.set_finalizer(&source, adds),
+                    None if adds => return fail(FailureKind::NotFound),
+                    None => {}
+                }
+                return Input::Done(ticket, Ok(()));
+            }
+            other => return Input::Done(ticket_of(&other), Ok(())),
+        };
+        let there = self.objects.get(&place).cloned();
+        let answer = match (request, there) {
+            (CopyRequest::Read, there) => Ok(there),
+            (CopyRequest::Create(source, content), None) => {
+                Ok(self.store(&place, Some((Some((source, content)), false))))
+            }
+            (CopyRequest::Update(old, content), Some(it)) if it.version() == old.version() => {
+                Ok(self.store(&place, Some((it.source().map(|it| (it.clone(), content)), false))))
+            }
+            (CopyRequest::Withdraw(old), Some(it)) if it.version() == old.version() => {
+                let provenance = it.source().cloned().zip(it.content().copied());
+                Ok(self
+                    .store(&place, self.lingering.contains(&place).then_some((provenance, true))))
+            }
+            (_, there) => Err(fail(if there.is_some() {
+                FailureKind::Conflict
+            } else {
+                FailureKind::NotFound
+            })),
+        };
+        self.answer_stamps.insert(ticket, self.revision);
+        answer.map_or_else(|failed| failed, |it| Input::Copied(ticket, Ok(it)))
+    }
+}
