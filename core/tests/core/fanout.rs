@@ -440,3 +440,15 @@ fn a_finalizer_that_lands_late_is_removed_all_the_same() {
     assert_eq!(rig.run(0), [REMOVE]);
     assert!(!rig.world.sources[&key("a/x")].has_finalizer());
 }
+
+#[test]
+fn a_copy_that_came_and_went_unseen_is_made_again() {
+    let mut rig = Rig::converged(&[]);
+    // A view that lags merges the two changes, and so mentions neither.
+    rig.world.joined.clear();
+    rig.ask(copies(1, &["b"]));
+    assert_eq!(rig.run(0), ["create hub/b"]);
+    rig.world.store(&place("b"), None);
+    rig.world.joined.insert("hub".into());
+    assert_eq!(rig.run(120), ["read hub/b", "create hub/b"]);
+}

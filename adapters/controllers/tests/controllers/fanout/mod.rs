@@ -3,6 +3,7 @@
 mod config_maps;
 #[path = "../../../examples/config_maps/copier.rs"]
 mod copier;
+mod ports;
 mod real_hub;
 mod simulated_hub;
 
