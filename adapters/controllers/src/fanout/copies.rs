@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 use super::collection::{if_found, is_namespace};
 use super::{Collection, Content};
 
+/// Begins each mark. A copy whose mark has a later format is foreign, and so left alone.
+const FORMAT: &str = "v1 ";
+
 /// A [`Cluster`] whose copies are Kubernetes objects. The [module](super) has an example.
 ///
 /// It needs `get`, `list`, `watch`, `create`, `patch` and `delete` on their kind.
@@ -24,7 +27,7 @@ pub struct Copies {
 
 impl Copies {
     /// Copies whose top-level `fields` come from their sources, and whose annotation `mark` says
-    /// `NAMESPACE/NAME to NAMESPACE`. No other fan-out into this cluster may use that annotation.
+    /// `v1 NAMESPACE/NAME to NAMESPACE`. No other fan-out into this cluster may use that annotation.
     pub fn new(
         collection: Collection,
         mark: impl Into<String>,
@@ -48,7 +51,7 @@ impl Copies {
             // Someone who duplicates a copy in another namespace owns the duplicate.
             Some(mark) => {
                 (mark.split_once(" to ").filter(|(_, namespace)| *namespace == text("namespace")))
-                    .and_then(|(source, _)| source.split_once('/'))
+                    .and_then(|(source, _)| source.strip_prefix(FORMAT)?.split_once('/'))
                     .map(|(namespace, name)| Key::namespaced(namespace, name))
             }
             None => (self.adopt)(object),
@@ -94,7 +97,7 @@ impl Cluster<Content> for Copies {
     ) -> Result<Existing<Content>, Failure> {
         let mut copy = DynamicObject::new(key.name(), &self.collection.resource);
         let [from, to] = [source, key].map(|it| it.namespace().unwrap_or_default());
-        let source = format!("{from}/{} to {to}", source.name());
+        let source = format!("{FORMAT}{from}/{} to {to}", source.name());
         copy.metadata.annotations = Some([(self.mark.clone(), source)].into());
         copy.data = Value::Object(
             self.fields

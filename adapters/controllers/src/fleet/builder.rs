@@ -17,7 +17,7 @@ use crate::fanout::{Collection, Config, Content, Copies, Fanout, Originals};
 use crate::task::{Task, run_term};
 
 /// Imports that have been stored carry this, so it must never change.
-const MARK: &str = "keelwatch.dev/source.v1";
+const MARK: &str = "keelwatch.dev/source";
 
 /// The settings of a [`Hub`].
 #[derive(Debug)]

@@ -156,13 +156,13 @@ async fn the_example_spans_two_servers_while_one_is_killed_and_restarted() {
         comes_to(&far, "deleted", json!({ "a": "1", "b": "1" })).await;
         assert_eq!(
             far.get("configmaps/kept").await["metadata"]["annotations"],
-            json!({ NAME: "default/kept to edge" })
+            json!({ NAME: "v1 default/kept to edge" })
         );
         let collision =
             ["Collision: namespace edge of far has an object of this name that is not a copy"];
         eventually("an Event", async || source.events("theirs").await == collision).await;
 
-        let duplicate = json!({ "metadata": { "name": "kept", "annotations": { NAME: "default/kept to edge" } } });
+        let duplicate = json!({ "metadata": { "name": "kept", "annotations": { NAME: "v1 default/kept to edge" } } });
         let elsewhere = Shop::new(far.admin.clone(), "default");
         elsewhere.put("configmaps", duplicate).await;
 

@@ -101,7 +101,7 @@ async fn the_hub_adopts_distributes_repairs_and_withdraws() {
     assert_eq!(scene.writes_since(1, 1).await, ["POST c/imports"]);
     assert_eq!(
         scene.import("c", "x").await["metadata"]["annotations"],
-        json!({ "keelwatch.dev/source.v1": "fleet-member-a/x to fleet-member-c" })
+        json!({ "keelwatch.dev/source": "v1 fleet-member-a/x to fleet-member-c" })
     );
     (spec["endpoints"], spec["future"]) = (json!([]), json!({ "weight": 0.5 }));
     fleet.put(EXPORT, "a", "x", spec.clone()).await;
