@@ -14,5 +14,6 @@ pub mod fleet;
 pub mod mirror;
 
 mod events;
+mod found;
 mod seamless;
 mod task;

@@ -13,9 +13,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::server::{Server, unless_gone};
+use super::server::Server;
 use super::{annotations, views};
 use crate::events;
+use crate::found::unless_gone;
 
 const PAGE_SIZE: u32 = 500;
 const MAX_PAGES: usize = 200;

@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 use super::resource::{
     Condition, EndpointGroup, EndpointGroupSpec, EndpointGroupStatus, FINALIZER, SYNCED,
 };
-use super::server::{Server, unless_gone};
+use super::server::Server;
+use crate::found::{if_found, unless_gone};
 
 impl Server {
     fn records(&self, claim: &Claim) -> Api<EndpointGroup> {
@@ -21,10 +22,7 @@ impl Server {
     }
 
     async fn stored(&self, claim: &Claim) -> Result<Option<EndpointGroup>, Failure> {
-        match self.records(claim).get(claim.group().as_str()).await.map_err(failure_of) {
-            Err(failure) if failure.kind() == FailureKind::NotFound => Ok(None),
-            stored => stored.map(Some),
-        }
+        if_found(self.records(claim).get(claim.group().as_str()).await)
     }
 
     async fn own(&self, claim: &Claim) -> Result<Option<EndpointGroup>, Failure> {

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use keelwatch_core::{Failure, FailureKind, Key};
-use keelwatch_kube::failure_of;
+use keelwatch_core::Key;
 use kube::api::PatchParams;
 use kube::{Api, Client, Resource};
 
@@ -45,13 +44,5 @@ impl Server {
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.names.fmt(f)
-    }
-}
-
-/// An object that is gone needs no more writing to.
-pub(super) fn unless_gone<T>(result: kube::Result<T>) -> Result<(), Failure> {
-    match result.map_err(failure_of) {
-        Err(failure) if failure.kind() != FailureKind::NotFound => Err(failure),
-        _ => Ok(()),
     }
 }

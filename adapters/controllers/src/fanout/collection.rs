@@ -101,11 +101,3 @@ pub(crate) fn is_namespace(text: &str) -> bool {
         && text.trim_matches('-') == text
         && text.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
-
-/// `None` stands for an object that does not exist.
-pub(super) fn if_found<T>(result: kube::Result<T>) -> Result<Option<T>, Failure> {
-    match result.map_err(keelwatch_kube::failure_of) {
-        Err(failure) if failure.kind() == FailureKind::NotFound => Ok(None),
-        found => found.map(Some),
-    }
-}

@@ -7,8 +7,9 @@ use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::DynamicObject;
 use serde_json::{Value, json};
 
-use super::collection::{if_found, is_namespace};
+use super::collection::is_namespace;
 use super::{Collection, Content};
+use crate::found::if_found;
 
 /// Begins each mark. A copy whose mark has a later format is foreign, and so left alone.
 const FORMAT: &str = "v1 ";

@@ -13,9 +13,9 @@ use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
-use super::collection::if_found;
 use super::{Collection, Content};
 use crate::events::{WallClock, Warning};
+use crate::found::if_found;
 
 type Watch = dyn Fn() -> BoxStream<'static, News<Source<Content>>> + Send + Sync;
 

@@ -92,7 +92,7 @@ pub(super) fn view_of(observation: &Observation) -> View {
         | Observation::Synced(view)
         | Observation::Unreadable(view, _)
         | Observation::Failing(view, _) => *view,
-        other => unimplemented!("{other:?}"),
+        other => panic!("the model has no view for {other:?}"),
     }
 }
 
