@@ -84,12 +84,14 @@ pub enum FailureKind {
     Throttled,
     /// The server failed, or something in front of it refused (5xx, and any other 4xx).
     Server,
-    /// The server is behind a version that it gave out earlier, as after an etcd restore.
+    /// The server has not reached the version that was asked for, as after an etcd restore (504).
     Rewound,
     /// The server cannot stream a list.
     StreamingUnsupported,
     /// The response does not follow the protocol.
     Malformed,
+    /// A stored value is corrupt, encrypted or otherwise cannot be decoded.
+    Unreadable,
     /// The response passed a limit on size, nesting or paging.
     OverLimit,
     /// Something that is not ours has the name, and must be left alone.
@@ -116,6 +118,7 @@ impl FailureKind {
             Self::Rewound => "server went backwards",
             Self::StreamingUnsupported => "streaming lists unsupported",
             Self::Malformed => "malformed response",
+            Self::Unreadable => "unreadable value",
             Self::OverLimit => "over a limit",
             Self::Foreign => "name taken",
             Self::Storage => "storage failed",

@@ -15,6 +15,7 @@
 //! | [`syncer`] | when each Service port's worker starts and stops, and when its group is cleaned up |
 //! | [`endpoints`] | what to attach to and detach from a load balancer, and when a Pod counts as ready |
 //! | [`fanout`] | which copies of an object to create, update and withdraw, and when its finalizer may go |
+//! | [`storage_watch`] | where a watch of etcd starts and resumes, and which events its changes come to |
 //!
 //! Each implements [`Machine`], which shows the loop that drives it.
 //!
@@ -37,6 +38,7 @@ pub mod informer;
 pub mod lease;
 pub mod queue;
 pub mod registrar;
+pub mod storage_watch;
 pub mod syncer;
 pub mod watch_set;
 
