@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 
 use keelwatch_core::Key;
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -14,10 +13,10 @@ use crate::{Metadata, Owner};
 
 #[derive(Deserialize)]
 pub(crate) struct Head<'a> {
-    #[serde(rename = "apiVersion", default, deserialize_with = "is_present")]
-    pub(crate) has_api_version: bool,
-    #[serde(rename = "kind", default, deserialize_with = "is_present")]
-    pub(crate) has_kind: bool,
+    #[serde(rename = "apiVersion", borrow, default, deserialize_with = "even_null")]
+    pub(crate) api_version: Option<&'a RawValue>,
+    #[serde(borrow, default, deserialize_with = "even_null")]
+    pub(crate) kind: Option<&'a RawValue>,
     #[serde(borrow)]
     metadata: Fields<'a>,
 }
@@ -62,8 +61,23 @@ impl Deref for Text<'_> {
     }
 }
 
-fn is_present<'de, D: Deserializer<'de>>(value: D) -> Result<bool, D::Error> {
-    IgnoredAny::deserialize(value).map(|_| true)
+pub(crate) fn even_null<'de, D: Deserializer<'de>>(
+    value: D,
+) -> Result<Option<&'de RawValue>, D::Error> {
+    Deserialize::deserialize(value).map(Some)
+}
+
+/// What an error in parsing an object for its metadata says about it.
+pub(crate) fn invalid(error: serde_json::Error) -> String {
+    match error.is_data() {
+        true => format!("its metadata is invalid: {error}"),
+        false => format!("it is not valid JSON: {error}"),
+    }
+}
+
+/// Where `part` begins, which must be a slice of `json`.
+pub(crate) fn position_in(json: &str, part: &str) -> usize {
+    part.as_ptr().addr() - json.as_ptr().addr()
 }
 
 impl<'a> Head<'a> {
@@ -71,12 +85,8 @@ impl<'a> Head<'a> {
         if !json.starts_with('{') {
             return Err("it is not a JSON object".into());
         }
-        match serde_json::from_str::<Self>(json) {
-            Ok(head) if head.metadata.name.is_empty() => Err("its name is empty".into()),
-            Ok(head) => Ok(head),
-            Err(error) if error.is_data() => Err(format!("its metadata is invalid: {error}")),
-            Err(error) => Err(format!("it is not valid JSON: {error}")),
-        }
+        let head: Self = serde_json::from_str(json).map_err(invalid)?;
+        if head.metadata.name.is_empty() { Err("its name is empty".into()) } else { Ok(head) }
     }
 
     /// The value of `metadata.managedFields`, as a slice of the object's JSON.

@@ -1,17 +1,15 @@
 use std::borrow::Cow;
 use std::fmt;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use foldhash::quality::FixedState;
 use keelwatch_core::{Key, Resource, Unreadable};
 use serde_json::Value;
 
 use crate::cache::Cache;
 use crate::head::Head;
 use crate::intern::Pools;
-use crate::object::{Inner, Shared};
-use crate::pack::Packer;
+use crate::object::Shared;
+use crate::pack::{Body, Packer};
 use crate::response::Skimmer;
 use crate::transform::{Edit, edited_by, without_managed_fields};
 use crate::{Config, Metadata, Object, Raw, Transform};
@@ -54,19 +52,27 @@ impl Ingester {
         store_bytes: usize,
         stored: impl FnOnce(&Key) -> Option<Object>,
     ) -> Result<Object, Unreadable> {
-        let bytes = raw.0?;
-        if bytes.len() > self.max_object_bytes {
+        let (bytes, protobuf) = (raw.json?, raw.protobuf);
+        if bytes.len().max(protobuf.map_or(0, <[u8]>::len)) > self.max_object_bytes {
             return Err(Skimmer::of(bytes).oversized(self.max_object_bytes));
+        }
+        let edit = self.transform.as_ref().map(Transform::edit);
+        if protobuf.is_some() && matches!(edit, Some(Edit::Custom(_))) {
+            let reason = "the transform needs JSON, and its protobuf has no transcoder";
+            return Err(Skimmer::of(bytes).unreadable(reason));
         }
         let (metadata, json) =
             self.read(bytes).map_err(|reason| Skimmer::of(bytes).unreadable(reason))?;
 
-        let is_equal = |old: &Object| old.metadata() == &metadata && old.has_json(&json);
+        let is_equal = |old: &Object| {
+            old.metadata() == &metadata && old.protobuf() == protobuf && old.has_json(&json)
+        };
         Ok(stored(&metadata.key).filter(is_equal).unwrap_or_else(|| {
-            let body = self.packer.pack(&json, store_bytes);
-            let fingerprint = FixedState::default().hash_one(&*json);
-            let (decoded, shared) = (Default::default(), self.shared.clone());
-            Object(Arc::new(Inner { metadata, body, fingerprint, decoded, shared }))
+            let body = match protobuf {
+                Some(message) => Body::Protobuf { json: (*json).into(), message: message.into() },
+                None => self.packer.pack(&json, store_bytes),
+            };
+            Object::new(metadata, &json, body, self.shared.clone())
         }))
     }
 
@@ -93,11 +99,11 @@ impl Ingester {
 
     /// In the order of a watch event, so that a relist finds the same bytes.
     fn with_type<'a>(&self, json: &'a str, head: &Head<'_>) -> Cow<'a, str> {
-        if head.has_kind && head.has_api_version {
+        if head.kind.is_some() && head.api_version.is_some() {
             return Cow::Borrowed(json);
         }
-        let kind = if head.has_kind { "" } else { &self.kind_member };
-        let api_version = if head.has_api_version { "" } else { &self.api_version_member };
+        let kind = if head.kind.is_some() { "" } else { &self.kind_member };
+        let api_version = if head.api_version.is_some() { "" } else { &self.api_version_member };
         Cow::Owned(["{", kind, api_version, &json[1..]].concat())
     }
 }

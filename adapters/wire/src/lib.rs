@@ -2,7 +2,8 @@
 //!
 //! A [`ListReader`] or [`WatchReader`] splits a response into [`Frame`]s, however its bytes were
 //! chunked, and holds one object at a time. An [`Ingester`] makes each into an [`Object`]: parsed
-//! metadata beside a packed body that is decoded on demand.
+//! metadata beside a packed body that is decoded on demand. With the feature `storage`, the module
+//! of that name does the same for values in etcd.
 //!
 //! ```
 //! use keelwatch_core::Resource;
@@ -22,6 +23,9 @@
 //! assert_eq!(reader.finish()?.version(), "7");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+
+#[cfg(feature = "storage")]
+pub mod storage;
 
 mod cache;
 mod config;

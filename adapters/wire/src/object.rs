@@ -1,8 +1,10 @@
 use std::any::type_name;
 use std::borrow::Cow;
 use std::fmt;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use foldhash::quality::FixedState;
 use keelwatch_core::{Key, Unreadable};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
@@ -22,8 +24,8 @@ pub struct Object(pub(crate) Arc<Inner>);
 pub(crate) struct Inner {
     pub(crate) metadata: Metadata,
     pub(crate) body: Body,
-    /// A hash of the JSON, to compare contents under a lock without unpacking them.
-    pub(crate) fingerprint: u64,
+    /// A hash of the contents, to compare them under a lock without unpacking them.
+    fingerprint: u64,
     pub(crate) decoded: Mutex<Decoded>,
     pub(crate) shared: Arc<Shared>,
 }
@@ -41,19 +43,37 @@ impl Drop for Inner {
 }
 
 impl Object {
+    /// `body` is `json` as it is to be kept.
+    pub(crate) fn new(metadata: Metadata, json: &str, body: Body, shared: Arc<Shared>) -> Self {
+        let fingerprint = FixedState::default().hash_one((json, body.protobuf()));
+        Self(Arc::new(Inner { metadata, body, fingerprint, decoded: Default::default(), shared }))
+    }
+
     /// Its name, labels, owners and so on, without decoding.
     pub fn metadata(&self) -> &Metadata {
         &self.0.metadata
     }
 
     /// Its JSON as the server sent it, after any transform, and always with `apiVersion` and
-    /// `kind`.
+    /// `kind`. If it has [`protobuf`](Self::protobuf), only those and `metadata` are here.
     pub fn json(&self) -> Cow<'_, str> {
         self.0.body.json()
     }
 
+    /// Its message, if it was read from etcd as protobuf and its kind has no transcoder. The
+    /// message is as it is stored, and so has no `resourceVersion`.
+    pub fn protobuf(&self) -> Option<&[u8]> {
+        self.0.body.protobuf()
+    }
+
     /// Decodes it afresh. A type with only a few fields is much faster than the whole kind.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Unreadable> {
+        if self.protobuf().is_some() {
+            return Err(self.unreadable(
+                "etcd holds it as protobuf, and its kind has no transcoder; add one to the codec, \
+                 ask for its metadata only, or read it through the API server",
+            ));
+        }
         let json = self.json();
         serde_json::from_str(&json).map_err(|error| self.misfit::<T>(&json, &error))
     }
@@ -92,6 +112,10 @@ impl Object {
         if !self.0.shared.secret {
             reason += &format!(": {error}");
         }
+        self.unreadable(&reason)
+    }
+
+    fn unreadable(&self, reason: &str) -> Unreadable {
         Unreadable::new(Some(self.metadata().key.clone()), Some(self.metadata().version()), reason)
     }
 }

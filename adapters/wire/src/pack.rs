@@ -25,13 +25,22 @@ thread_local! {
 /// An object's JSON, as it is kept.
 pub(crate) enum Body {
     Json(Box<str>),
-    Packed { bytes: Box<[u8]>, json_len: usize, dictionary: Option<Arc<DDict<'static>>> },
+    Packed {
+        bytes: Box<[u8]>,
+        json_len: usize,
+        dictionary: Option<Arc<DDict<'static>>>,
+    },
+    /// Only the type and metadata are in the JSON.
+    Protobuf {
+        json: Box<str>,
+        message: Box<[u8]>,
+    },
 }
 
 impl Body {
     pub(crate) fn json_len(&self) -> usize {
         match self {
-            Self::Json(json) => json.len(),
+            Self::Json(json) | Self::Protobuf { json, .. } => json.len(),
             Self::Packed { json_len, .. } => *json_len,
         }
     }
@@ -40,12 +49,20 @@ impl Body {
         match self {
             Self::Json(json) => json.len(),
             Self::Packed { bytes, .. } => bytes.len(),
+            Self::Protobuf { json, message } => json.len() + message.len(),
+        }
+    }
+
+    pub(crate) fn protobuf(&self) -> Option<&[u8]> {
+        match self {
+            Self::Protobuf { message, .. } => Some(message),
+            _ => None,
         }
     }
 
     pub(crate) fn json(&self) -> Cow<'_, str> {
         let (bytes, dictionary) = match self {
-            Self::Json(json) => return Cow::Borrowed(json),
+            Self::Json(json) | Self::Protobuf { json, .. } => return Cow::Borrowed(json),
             Self::Packed { bytes, dictionary, .. } => (bytes, dictionary),
         };
         let mut json = Vec::with_capacity(self.json_len());

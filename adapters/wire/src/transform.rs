@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::Value;
 
-use crate::head::Head;
+use crate::head::{Head, position_in};
 
 /// A change made to every object before it is stored, usually to save memory.
 ///
@@ -68,7 +68,7 @@ pub(crate) fn edited_by(edit: &dyn Fn(&mut Value), json: &str) -> Result<String,
 /// `None` if there are none. `head` must have been parsed from `json`.
 pub(crate) fn without_managed_fields(json: &str, head: &Head<'_>) -> Option<String> {
     let value = head.managed_fields()?;
-    let start = value.as_ptr().addr() - json.as_ptr().addr();
+    let start = position_in(json, value);
     let (before, after) = (&json[..start], &json[start + value.len()..]);
     let before_colon = before.trim_ascii_end().trim_end_matches(':').trim_ascii_end();
     Some(match before_colon.strip_suffix(r#""managedFields""#).map(str::trim_ascii_end) {

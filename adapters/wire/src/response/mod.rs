@@ -36,23 +36,32 @@ pub enum Frame<'a> {
 
 /// An object as it arrived, not yet checked. Its `Debug` omits the contents.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Raw<'a>(pub(crate) Result<&'a [u8], Unreadable>);
+pub struct Raw<'a> {
+    pub(crate) json: Result<&'a [u8], Unreadable>,
+    pub(crate) protobuf: Option<&'a [u8]>,
+}
 
 impl<'a> Raw<'a> {
     /// An object in JSON.
     pub fn json(bytes: &'a [u8]) -> Self {
-        Self(Ok(bytes))
+        Self { json: Ok(bytes), protobuf: None }
+    }
+
+    /// Adds the [message](crate::Object::protobuf) of an object whose JSON has only its metadata.
+    #[must_use]
+    pub fn with_protobuf(self, protobuf: Option<&'a [u8]>) -> Self {
+        Self { protobuf, ..self }
     }
 
     /// An object that the source already knows it cannot deliver.
     pub fn unreadable(unreadable: Unreadable) -> Self {
-        Self(Err(unreadable))
+        Self { json: Err(unreadable), protobuf: None }
     }
 }
 
 impl fmt::Debug for Raw<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
+        match &self.json {
             Ok(json) => write!(f, "Raw({} bytes of JSON)", json.len()),
             Err(unreadable) => write!(f, "Raw({unreadable})"),
         }

@@ -1,0 +1,153 @@
+//! The messages of `meta/v1`.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use prost::Message;
+use serde::ser::Error;
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use super::is_empty;
+
+#[derive(Message, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ObjectMeta {
+    #[prost(string, tag = "1")]
+    #[serde(skip_serializing_if = "is_empty")]
+    name: String,
+    #[prost(string, tag = "2")]
+    #[serde(skip_serializing_if = "is_empty")]
+    generate_name: String,
+    #[prost(string, tag = "3")]
+    #[serde(skip_serializing_if = "is_empty")]
+    namespace: String,
+    #[prost(string, tag = "5")]
+    #[serde(skip_serializing_if = "is_empty")]
+    uid: String,
+    #[prost(string, tag = "6")]
+    #[serde(skip_serializing_if = "is_empty")]
+    pub(super) resource_version: String,
+    #[prost(int64, tag = "7")]
+    #[serde(skip_serializing_if = "is_empty")]
+    generation: i64,
+    #[prost(message, required, tag = "8")]
+    #[serde(skip_serializing_if = "is_empty")]
+    creation_timestamp: Time,
+    #[prost(message, required, tag = "9")]
+    #[serde(skip_serializing_if = "is_empty")]
+    deletion_timestamp: Time,
+    #[prost(int64, optional, tag = "10")]
+    #[serde(skip_serializing_if = "is_empty")]
+    deletion_grace_period_seconds: Option<i64>,
+    #[prost(btree_map = "string, string", tag = "11")]
+    #[serde(skip_serializing_if = "is_empty")]
+    labels: BTreeMap<String, String>,
+    #[prost(btree_map = "string, string", tag = "12")]
+    #[serde(skip_serializing_if = "is_empty")]
+    annotations: BTreeMap<String, String>,
+    #[prost(message, repeated, tag = "13")]
+    #[serde(skip_serializing_if = "is_empty")]
+    owner_references: Vec<OwnerReference>,
+    #[prost(string, repeated, tag = "14")]
+    #[serde(skip_serializing_if = "is_empty")]
+    finalizers: Vec<String>,
+    #[prost(message, repeated, tag = "17")]
+    #[serde(skip_serializing_if = "is_empty")]
+    managed_fields: Vec<ManagedFields>,
+}
+
+#[derive(Message, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct OwnerReference {
+    #[prost(string, tag = "5")]
+    api_version: String,
+    #[prost(string, tag = "1")]
+    kind: String,
+    #[prost(string, tag = "3")]
+    name: String,
+    #[prost(string, tag = "4")]
+    uid: String,
+    #[prost(bool, optional, tag = "6")]
+    #[serde(skip_serializing_if = "is_empty")]
+    controller: Option<bool>,
+    #[prost(bool, optional, tag = "7")]
+    #[serde(skip_serializing_if = "is_empty")]
+    block_owner_deletion: Option<bool>,
+}
+
+#[derive(Message, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ManagedFields {
+    #[prost(string, tag = "1")]
+    #[serde(skip_serializing_if = "is_empty")]
+    manager: String,
+    #[prost(string, tag = "2")]
+    #[serde(skip_serializing_if = "is_empty")]
+    operation: String,
+    #[prost(string, tag = "3")]
+    #[serde(skip_serializing_if = "is_empty")]
+    api_version: String,
+    #[prost(message, required, tag = "4")]
+    #[serde(skip_serializing_if = "is_empty")]
+    time: Time,
+    #[prost(string, tag = "6")]
+    #[serde(skip_serializing_if = "is_empty")]
+    fields_type: String,
+    #[prost(message, optional, tag = "7")]
+    #[serde(skip_serializing_if = "is_empty")]
+    fields_v1: Option<Fields>,
+    #[prost(string, tag = "8")]
+    #[serde(skip_serializing_if = "is_empty")]
+    subresource: String,
+}
+
+#[derive(Message, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct LabelSelector {
+    #[prost(btree_map = "string, string", tag = "1")]
+    #[serde(skip_serializing_if = "is_empty")]
+    match_labels: BTreeMap<String, String>,
+    #[prost(message, repeated, tag = "2")]
+    #[serde(skip_serializing_if = "is_empty")]
+    match_expressions: Vec<Requirement>,
+}
+
+#[derive(Message, PartialEq, Serialize)]
+struct Requirement {
+    #[prost(string, tag = "1")]
+    key: String,
+    #[prost(string, tag = "2")]
+    operator: String,
+    #[prost(string, repeated, tag = "3")]
+    #[serde(skip_serializing_if = "is_empty")]
+    values: Vec<String>,
+}
+
+/// An unset time is an empty message, which differs from the epoch. JSON has whole seconds.
+#[derive(Message, PartialEq)]
+pub(super) struct Time {
+    #[prost(int64, optional, tag = "1")]
+    seconds: Option<i64>,
+}
+
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let Some(seconds) = self.seconds else { return to.serialize_none() };
+        let time = Timestamp::from_second(seconds);
+        to.collect_str(&time.map_err(|_| S::Error::custom("a time is out of range"))?)
+    }
+}
+
+#[derive(Message, PartialEq)]
+struct Fields {
+    #[prost(bytes, optional, tag = "1")]
+    json: Option<Vec<u8>>,
+}
+
+impl Serialize for Fields {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let json = self.json.as_deref().map(serde_json::from_slice::<&RawValue>).transpose();
+        json.map_err(|_| S::Error::custom("its managed fields are not JSON"))?.serialize(to)
+    }
+}
