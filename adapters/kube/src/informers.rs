@@ -34,7 +34,7 @@ impl Informers {
 
     /// Begins informers with other settings.
     pub fn builder(client: Client) -> Builder {
-        Builder(Factory::builder(Config::new(Arc::new(ApiServer(client)))))
+        Builder::new(Arc::new(ApiServer(client)))
     }
 
     /// All objects of `K`, in all namespaces.
@@ -121,6 +121,11 @@ impl Informers {
 pub struct Builder(FactoryBuilder);
 
 impl Builder {
+    /// Begins informers that read from `source`, and need no API server.
+    pub fn new(source: Arc<dyn Source>) -> Self {
+        Self(Factory::builder(Config::new(source)))
+    }
+
     /// Sets how every informer lists, watches, retries and resyncs.
     pub fn informer_config(self, informer: InformerConfig) -> Self {
         Self(self.0.configure(|config| config.informer(informer)))

@@ -72,7 +72,7 @@ impl ControlPlane {
 
         let mut plane = Self {
             api_server: None,
-            etcd: Etcd::start(sandbox.clone()).await,
+            etcd: Etcd::start_in(sandbox.clone(), &[]).await,
             sandbox,
             port: free_port(),
             flags: flags.iter().map(ToString::to_string).collect(),
@@ -146,7 +146,7 @@ impl ControlPlane {
             "--shutdown-watch-termination-grace-period=1s",
         ];
         let addresses =
-            [format!("--etcd-servers={}", self.etcd.url), format!("--secure-port={}", self.port)];
+            [format!("--etcd-servers={}", self.etcd.url()), format!("--secure-port={}", self.port)];
         let arguments = [&fixed.map(String::from)[..], &addresses, &self.flags].concat();
         let mut process = self.sandbox.spawn("kube-apiserver", &arguments);
 

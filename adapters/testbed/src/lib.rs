@@ -12,6 +12,7 @@ mod namespace;
 mod origin;
 mod processes;
 mod proxy;
+mod relay;
 mod shop;
 
 use std::time::Duration;
@@ -25,6 +26,7 @@ pub use namespace::in_network_namespace;
 pub use origin::{Origin, http_answer};
 pub use processes::{free_port, program};
 pub use proxy::{Exchange, Fault, Gate, Proxy};
+pub use relay::Relay;
 pub use shop::Shop;
 
 /// How long to wait for something that must happen. Only a failing test waits this long.
@@ -66,6 +68,7 @@ pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
 #[doc = include_str!("../../../docs/watch-sets.md")]
 #[doc = include_str!("../../../docs/syncers.md")]
 #[doc = include_str!("../../../docs/fan-out.md")]
+#[doc = include_str!("../../../docs/etcd.md")]
 #[doc = include_str!("../../../docs/simulation.md")]
 #[doc = include_str!("../../../docs/simulated-cluster.md")]
 struct Manual;

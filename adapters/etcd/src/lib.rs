@@ -1,0 +1,38 @@
+//! Watches Kubernetes objects directly in etcd, without an API server. It only ever reads.
+//!
+//! An [`Etcd`] is a source for informers, which can then sync before the API server starts:
+//!
+//! ```no_run
+//! use k8s_openapi::api::rbac::v1::Role;
+//! use keelwatch_etcd::Etcd;
+//! use keelwatch_kube::Informers;
+//! use std::sync::Arc;
+//!
+//! # fn example(client: kube::Client) -> Result<(), Box<dyn std::error::Error>> {
+//! let etcd = Arc::new(Etcd::builder(["http://127.0.0.1:2379"]).build()?);
+//! let informers =
+//!     Informers::builder(client).source_for("rbac.authorization.k8s.io", "roles", etcd).build();
+//! let roles = informers.typed::<Role>();
+//! # Ok(()) }
+//! ```
+//!
+//! [`Etcd::watch`] gives a plain stream of events instead.
+//!
+//! Building this crate takes `protoc`, on the `PATH` or named by `PROTOC`.
+
+mod builder;
+mod driver;
+mod etcd;
+mod failure;
+mod session;
+mod source;
+mod watch;
+
+pub use builder::{Builder, InvalidSettings};
+pub use etcd::Etcd;
+pub use keelwatch_core::factory::Identity;
+pub use keelwatch_core::storage_watch::{BadValue, Config, Event, InvalidRange, Range};
+pub use keelwatch_core::{Backoff, Failure, FailureKind, Resource};
+pub use keelwatch_wire::Object;
+pub use keelwatch_wire::storage::{Codec, Layout, Selection, built_ins};
+pub use watch::Watch;
