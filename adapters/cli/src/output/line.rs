@@ -20,6 +20,12 @@ impl Line {
         }
     }
 
+    /// Whether its object is protobuf, of which only the metadata can be shown.
+    pub(super) fn lacks_body(&self) -> bool {
+        let Self::Change(_, change) = self else { return false };
+        change.object().is_some_and(|object| object.protobuf().is_some())
+    }
+
     pub(super) fn is_tombstone(&self) -> bool {
         matches!(self, Self::Change(_, Change::Deleted { stale: true, .. }) | Self::Leftover(..))
     }

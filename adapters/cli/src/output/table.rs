@@ -53,10 +53,13 @@ fn row(line: &Line) -> Option<Row> {
         Some("(stale)".into())
     } else if object.is_some_and(|it| it.metadata().deletion_timestamp().is_some()) {
         Some("Terminating".into())
+    } else if line.lacks_body() {
+        Some("(body left out)".into())
     } else {
         object.and_then(|it| it.decode::<WithStatus>().ok()?.status.summary())
     };
-    let age = object.and_then(|it| it.decode::<WithCreation>().ok()).and_then(|it| {
+    let age = object.and_then(|it| {
+        let it: WithCreation = serde_json::from_str(&it.json()).ok()?;
         let created = humantime::parse_rfc3339(&it.metadata.creation_timestamp).ok()?;
         Some(short(SystemTime::now().duration_since(created).unwrap_or_default().as_secs()))
     });

@@ -8,7 +8,8 @@ const EXAMPLES: &str = "\
 Examples:
   keelwatch watch pods,svc deployments.apps -A
   keelwatch watch widgets.v1.example.io -n shop -l app=cart -o json
-  keelwatch watch pods -A --once --timeout 30s -o none";
+  keelwatch watch pods -A --once --timeout 30s -o none
+  keelwatch watch leases nodes --etcd 127.0.0.1:2379 --cacert ca.crt --cert my.crt --key my.key";
 
 /// Print the objects of several kinds, then every change to them, through outages
 #[derive(Debug, clap::Args)]
@@ -46,4 +47,7 @@ pub(crate) struct Arguments {
 
     #[command(flatten)]
     pub(super) cluster: cluster::Arguments,
+
+    #[command(flatten)]
+    pub(super) etcd: super::etcd::Arguments,
 }

@@ -6,28 +6,28 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use keelwatch_kube::{
-    Answers, Cached, Change, Discovery, FailureKind, Gvk, Informer, Informers, Kind, KindName,
-    Status, Stopped, Subscription, Unresolved,
+    Cached, Change, FailureKind, Gvk, Informer, Kind, KindName, Status, Stopped, Subscription,
+    Unresolved,
 };
 use kube::core::DynamicObject;
 use tracing::{info, warn};
 
 use super::Arguments;
 use super::board::{Board, RowId, Standing};
+use super::origin::{Answers, Origin};
 use crate::output::{Line, Printer};
 
 pub(super) struct Session {
     pub(super) arguments: Arguments,
-    pub(super) default_namespace: String,
-    pub(super) informers: Informers,
-    pub(super) discovery: Discovery,
+    pub(super) origin: Origin,
     pub(super) board: Board,
     pub(super) printer: Printer,
 }
 
 impl Session {
     pub(super) fn follow(self: &Arc<Self>, name: KindName) {
-        let (row, answers) = (self.board.add(name.clone()), self.discovery.follow(name.clone()));
+        let row = self.board.add(name.clone());
+        let answers = self.origin.directory.follow(name.clone());
         let mut follower = Follower { session: self.clone(), name, row, answers };
         tokio::spawn(async move {
             if let Ok(standing) = follower.run().await {
@@ -39,13 +39,14 @@ impl Session {
     fn informer(&self, kind: &Kind) -> Informer<DynamicObject> {
         let Arguments { all_namespaces, namespaces, selector, field_selector, .. } =
             &self.arguments;
-        let select = (self.informers.select_resource(kind.resource()))
+        let select = (self.origin.informers.select_resource(kind.resource()))
             .labels(selector.as_deref().unwrap_or_default())
             .fields(field_selector.as_deref().unwrap_or_default());
-        match &namespaces[..] {
+        match (&namespaces[..], &self.origin.default_namespace) {
             _ if *all_namespaces || !kind.is_namespaced() => select.informer(),
-            [] => select.namespace(&self.default_namespace).informer(),
-            namespaces => select.namespaces(namespaces).informer(),
+            ([], None) => select.informer(),
+            ([], Some(default)) => select.namespace(default).informer(),
+            (namespaces, _) => select.namespaces(namespaces).informer(),
         }
     }
 
@@ -55,7 +56,7 @@ impl Session {
         let failed = |status: &Status, kind| status.failure().is_some_and(|it| it.kind() == kind);
         let check = |statuses: &[Status]| {
             if statuses.iter().any(|status| failed(status, FailureKind::NotFound)) {
-                self.discovery.refresh();
+                self.origin.directory.refresh();
             }
             let rejected =
                 |status: &&Status| !status.is_synced() && failed(status, FailureKind::Rejected);

@@ -2,14 +2,15 @@
 
 mod arguments;
 mod board;
+mod etcd;
 mod follow;
+mod origin;
 
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
 use keelwatch_kube::ops::{Report, Server};
-use keelwatch_kube::{Discovery, Informers};
 use tokio::time::sleep;
 
 use crate::Error;
@@ -18,30 +19,28 @@ use crate::output::Printer;
 pub(crate) use arguments::Arguments;
 use board::Board;
 use follow::Session;
+use origin::Origin;
 
 const PROGRESS_PERIOD: Duration = Duration::from_secs(5);
 
 pub(crate) async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
     let mut ending = Ending::arm(&arguments.ending)?;
-    let client = match ending.connect(&arguments.cluster).await? {
-        Ok(client) => client,
-        Err(interrupted) => return Ok(interrupted),
+    let origin = if arguments.etcd.is_chosen() {
+        arguments.etcd.origin(&arguments.kinds)?
+    } else {
+        match ending.connect(&arguments.cluster).await? {
+            Ok(client) => Origin::api_server(client),
+            Err(interrupted) => return Ok(interrupted),
+        }
     };
     let listener = arguments.listen.prepare()?;
     let printer = Printer::start(arguments.output)?;
-    let session = Arc::new(Session {
-        default_namespace: client.default_namespace().into(),
-        informers: Informers::new(client.clone()),
-        discovery: Discovery::new(client),
-        board: Board::default(),
-        printer,
-        arguments,
-    });
-    session.informers.start();
+    let session = Arc::new(Session { origin, board: Board::default(), printer, arguments });
+    session.origin.informers.start();
     session.arguments.kinds.iter().for_each(|name| session.follow(name.clone()));
     let server = Server::new()
         .require("kinds", Kinds(session.clone()))
-        .show("informers", session.informers.clone());
+        .show("informers", session.origin.informers.clone());
     let _listening = listener.serve(server).await?;
 
     let Session { board, printer, arguments, .. } = &*session;

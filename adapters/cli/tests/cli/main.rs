@@ -8,6 +8,8 @@ mod hub;
 mod mirroring;
 mod outages;
 mod roles;
+#[cfg(feature = "etcd")]
+mod storage;
 mod watching;
 
 use std::ffi::OsStr;
