@@ -4,7 +4,7 @@ use keelwatch_core::Resource;
 use keelwatch_core::discovery::{Catalog, Kind};
 
 pub(super) struct BuiltIn {
-    kind: &'static str,
+    pub(super) kind: &'static str,
     plural: &'static str,
     short_names: &'static [&'static str],
     is_in_all: bool,
@@ -13,7 +13,7 @@ pub(super) struct BuiltIn {
     pub(super) folder: Option<&'static str>,
 }
 
-/// Each group, with the version that it is stored in.
+/// Each group, with the version that the API server prefers to serve.
 #[rustfmt::skip]
 const GROUPS: &[(&str, &str, &[BuiltIn])] = &[
     ("", "v1", &[
@@ -138,6 +138,10 @@ impl BuiltIn {
 }
 
 /// The kinds that an API server stores by itself, for finding them by name without asking one.
+///
+/// Each is in the version that it is served in. A few are stored in another, and so need
+/// [`any_version`](super::Layout::any_version) for more than their metadata: CRDs,
+/// VolumeAttributesClasses, and the kinds of `events.k8s.io` and `resource.k8s.io`.
 ///
 /// ```
 /// let kind = keelwatch_wire::storage::built_ins().resolve(&"deploy".parse()?)?;

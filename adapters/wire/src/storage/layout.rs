@@ -67,6 +67,7 @@ impl Layout {
         let collection = Collection {
             prefix,
             api_version: (!self.any_version).then(|| resource.api_version()),
+            kind: built_in.map(|it| it.kind),
             is_metadata_only: identity.is_metadata_only(),
         };
         Ok(Selection::of(range.map_err(|it| rejected(it.to_string()))?, selector, collection))

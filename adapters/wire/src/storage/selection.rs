@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::codec::{Codec, lone_object};
+use super::protobuf::lossy;
 use super::selector::Selector;
 use crate::Object;
 
@@ -41,6 +42,8 @@ pub(super) struct Collection {
     /// What comes before the namespace and name.
     pub(super) prefix: String,
     pub(super) api_version: Option<String>,
+    /// Known only of built-ins, as a custom resource can be asked for by its plural alone.
+    pub(super) kind: Option<&'static str>,
     pub(super) is_metadata_only: bool,
 }
 
@@ -48,6 +51,7 @@ pub(super) struct Collection {
 #[serde(rename_all = "camelCase")]
 struct Head<'a> {
     api_version: Option<String>,
+    kind: Option<String>,
     #[serde(borrow)]
     metadata: &'a RawValue,
 }
@@ -104,14 +108,14 @@ impl Selection {
             catch_unwind(AssertUnwindSafe(|| predicate(&object))).unwrap_or(false)
         };
         let reduced = self.collection.as_ref().map(|it| it.admit(key, &object)).transpose()?;
-        let is_wanted = self.selector.matches(&object)? && self.predicates.iter().all(holds);
+        let is_wanted = self.selector.matches(&object) && self.predicates.iter().all(holds);
         Ok(is_wanted.then(|| reduced.flatten().unwrap_or(object)))
     }
 }
 
 impl Collection {
     fn object_at(&self, key: &[u8]) -> Option<Key> {
-        let path = String::from_utf8_lossy(key.strip_prefix(self.prefix.as_bytes())?);
+        let path = lossy(key.strip_prefix(self.prefix.as_bytes())?);
         Some(match path.split_once('/') {
             // A stray key must not pass for the object of the same name without a namespace.
             None | Some(("", _)) => Key::cluster_scoped(&*path),
@@ -127,7 +131,12 @@ impl Collection {
         }
         let json = object.json();
         let head: Head<'_> =
-            serde_json::from_str(&json).map_err(|_| "its apiVersion is not a string")?;
+            serde_json::from_str(&json).map_err(|_| "its apiVersion or kind is not a string")?;
+        if let (Some(stored), Some(expected)) = (&head.kind, self.kind)
+            && stored != expected
+        {
+            return Err(format!("its kind is {stored}, not {expected}"));
+        }
         if self.is_metadata_only {
             let kind = r#""kind":"PartialObjectMetadata","apiVersion":"meta.k8s.io/v1""#;
             let json = format!(r#"{{{kind},"metadata":{}}}"#, head.metadata);
@@ -135,7 +144,8 @@ impl Collection {
         }
         match (head.api_version, &self.api_version) {
             (Some(stored), Some(asked)) if stored != *asked => Err(format!(
-                "it is stored as {stored}, and only the API server can convert it to {asked}"
+                "it is stored as {stored}, and only the API server can convert it to {asked}; \
+                 ask for the stored version, or for its metadata only"
             )),
             _ => Ok(None),
         }

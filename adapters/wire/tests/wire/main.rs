@@ -4,6 +4,8 @@ mod cache;
 mod objects;
 mod properties;
 mod responses;
+#[cfg(feature = "storage")]
+mod storage;
 
 use keelwatch_core::{Failure, Resource, Unreadable};
 use keelwatch_wire::{Config, Frame, Ingester, ListReader, Object, PageEnd, Raw, WatchReader};

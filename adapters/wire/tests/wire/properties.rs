@@ -6,7 +6,7 @@ use proptest::test_runner::FileFailurePersistence;
 
 use super::*;
 
-fn config() -> ProptestConfig {
+pub(super) fn config() -> ProptestConfig {
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../../proptest-regressions/wire.txt");
     ProptestConfig::with_failure_persistence(FileFailurePersistence::Direct(file))
 }

@@ -2,23 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, civil};
 use prost::Message;
 use serde::ser::Error;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::is_empty;
+use super::text::{Text, lossy, text, text_values};
 
 #[derive(Message, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct ObjectMeta {
-    #[prost(string, tag = "1")]
-    #[serde(skip_serializing_if = "is_empty")]
-    name: String,
-    #[prost(string, tag = "2")]
-    #[serde(skip_serializing_if = "is_empty")]
-    generate_name: String,
+    #[prost(bytes, tag = "1")]
+    #[serde(serialize_with = "text")]
+    name: Text,
+    #[prost(bytes, tag = "2")]
+    #[serde(skip_serializing_if = "is_empty", serialize_with = "text")]
+    generate_name: Text,
     #[prost(string, tag = "3")]
     #[serde(skip_serializing_if = "is_empty")]
     namespace: String,
@@ -43,9 +44,9 @@ pub(super) struct ObjectMeta {
     #[prost(btree_map = "string, string", tag = "11")]
     #[serde(skip_serializing_if = "is_empty")]
     labels: BTreeMap<String, String>,
-    #[prost(btree_map = "string, string", tag = "12")]
-    #[serde(skip_serializing_if = "is_empty")]
-    annotations: BTreeMap<String, String>,
+    #[prost(btree_map = "string, bytes", tag = "12")]
+    #[serde(skip_serializing_if = "is_empty", serialize_with = "text_values")]
+    annotations: BTreeMap<String, Text>,
     #[prost(message, repeated, tag = "13")]
     #[serde(skip_serializing_if = "is_empty")]
     owner_references: Vec<OwnerReference>,
@@ -60,14 +61,18 @@ pub(super) struct ObjectMeta {
 #[derive(Message, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct OwnerReference {
-    #[prost(string, tag = "5")]
-    api_version: String,
-    #[prost(string, tag = "1")]
-    kind: String,
-    #[prost(string, tag = "3")]
-    name: String,
-    #[prost(string, tag = "4")]
-    uid: String,
+    #[prost(bytes, tag = "5")]
+    #[serde(serialize_with = "text")]
+    api_version: Text,
+    #[prost(bytes, tag = "1")]
+    #[serde(serialize_with = "text")]
+    kind: Text,
+    #[prost(bytes, tag = "3")]
+    #[serde(serialize_with = "text")]
+    name: Text,
+    #[prost(bytes, tag = "4")]
+    #[serde(serialize_with = "text")]
+    uid: Text,
     #[prost(bool, optional, tag = "6")]
     #[serde(skip_serializing_if = "is_empty")]
     controller: Option<bool>,
@@ -79,15 +84,15 @@ struct OwnerReference {
 #[derive(Message, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct ManagedFields {
-    #[prost(string, tag = "1")]
-    #[serde(skip_serializing_if = "is_empty")]
-    manager: String,
+    #[prost(bytes, tag = "1")]
+    #[serde(skip_serializing_if = "is_empty", serialize_with = "text")]
+    manager: Text,
     #[prost(string, tag = "2")]
     #[serde(skip_serializing_if = "is_empty")]
     operation: String,
-    #[prost(string, tag = "3")]
-    #[serde(skip_serializing_if = "is_empty")]
-    api_version: String,
+    #[prost(bytes, tag = "3")]
+    #[serde(skip_serializing_if = "is_empty", serialize_with = "text")]
+    api_version: Text,
     #[prost(message, required, tag = "4")]
     #[serde(skip_serializing_if = "is_empty")]
     time: Time,
@@ -97,9 +102,9 @@ struct ManagedFields {
     #[prost(message, optional, tag = "7")]
     #[serde(skip_serializing_if = "is_empty")]
     fields_v1: Option<Fields>,
-    #[prost(string, tag = "8")]
-    #[serde(skip_serializing_if = "is_empty")]
-    subresource: String,
+    #[prost(bytes, tag = "8")]
+    #[serde(skip_serializing_if = "is_empty", serialize_with = "text")]
+    subresource: Text,
 }
 
 #[derive(Message, PartialEq, Serialize)]
@@ -134,8 +139,11 @@ pub(super) struct Time {
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let Some(seconds) = self.seconds else { return to.serialize_none() };
-        let time = Timestamp::from_second(seconds);
-        to.collect_str(&time.map_err(|_| S::Error::custom("a time is out of range"))?)
+        // A `Timestamp` ends before the last day of 9999, which is a common way to say "never".
+        let epoch = civil::date(1970, 1, 1).at(0, 0, 0, 0);
+        let time = epoch.checked_add(SignedDuration::from_secs(seconds));
+        let time = time.map_err(|_| S::Error::custom("a time is out of range"))?;
+        to.collect_str(&format_args!("{time}Z"))
     }
 }
 
@@ -147,7 +155,7 @@ struct Fields {
 
 impl Serialize for Fields {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let json = self.json.as_deref().map(serde_json::from_slice::<&RawValue>).transpose();
+        let json = self.json.as_deref().map(lossy).map(RawValue::from_string).transpose();
         json.map_err(|_| S::Error::custom("its managed fields are not JSON"))?.serialize(to)
     }
 }

@@ -3,6 +3,7 @@
 mod meta;
 mod namespace;
 mod rbac;
+mod text;
 
 use prost::Message;
 use serde::Serialize;
@@ -10,6 +11,7 @@ use serde_json::{Map, Value};
 
 use super::Codec;
 use meta::ObjectMeta;
+pub(super) use text::lossy;
 
 pub(super) const MAGIC: &[u8] = b"k8s\0";
 

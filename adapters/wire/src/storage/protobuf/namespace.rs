@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::is_empty;
 use super::meta::Time;
+use super::text::{Text, text};
 
 #[derive(Message, PartialEq, Serialize)]
 pub(super) struct Namespace {
@@ -34,16 +35,18 @@ struct Status {
 #[derive(Message, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Condition {
-    #[prost(string, tag = "1")]
-    r#type: String,
-    #[prost(string, tag = "2")]
-    status: String,
+    #[prost(bytes, tag = "1")]
+    #[serde(serialize_with = "text")]
+    r#type: Text,
+    #[prost(bytes, tag = "2")]
+    #[serde(serialize_with = "text")]
+    status: Text,
     #[prost(message, required, tag = "4")]
     last_transition_time: Time,
-    #[prost(string, tag = "5")]
-    #[serde(skip_serializing_if = "is_empty")]
-    reason: String,
-    #[prost(string, tag = "6")]
-    #[serde(skip_serializing_if = "is_empty")]
-    message: String,
+    #[prost(bytes, tag = "5")]
+    #[serde(skip_serializing_if = "is_empty", serialize_with = "text")]
+    reason: Text,
+    #[prost(bytes, tag = "6")]
+    #[serde(skip_serializing_if = "is_empty", serialize_with = "text")]
+    message: Text,
 }

@@ -4,6 +4,7 @@ use prost::Message;
 use serde::Serialize;
 
 use super::meta::LabelSelector;
+use super::text::{Text, text, texts};
 use super::{is_empty, null_if_empty};
 
 #[derive(Message, PartialEq, Serialize)]
@@ -20,21 +21,25 @@ pub(super) struct Role {
 #[derive(Message, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Rule {
-    #[prost(string, repeated, tag = "1")]
-    #[serde(serialize_with = "null_if_empty")]
-    verbs: Vec<String>,
-    #[prost(string, repeated, tag = "2")]
-    #[serde(skip_serializing_if = "is_empty")]
-    api_groups: Vec<String>,
-    #[prost(string, repeated, tag = "3")]
-    #[serde(skip_serializing_if = "is_empty")]
-    resources: Vec<String>,
-    #[prost(string, repeated, tag = "4")]
-    #[serde(skip_serializing_if = "is_empty")]
-    resource_names: Vec<String>,
-    #[prost(string, repeated, tag = "5")]
-    #[serde(rename = "nonResourceURLs", skip_serializing_if = "is_empty")]
-    non_resource_urls: Vec<String>,
+    #[prost(bytes, repeated, tag = "1")]
+    #[serde(serialize_with = "texts")]
+    verbs: Vec<Text>,
+    #[prost(bytes, repeated, tag = "2")]
+    #[serde(skip_serializing_if = "is_empty", serialize_with = "texts")]
+    api_groups: Vec<Text>,
+    #[prost(bytes, repeated, tag = "3")]
+    #[serde(skip_serializing_if = "is_empty", serialize_with = "texts")]
+    resources: Vec<Text>,
+    #[prost(bytes, repeated, tag = "4")]
+    #[serde(skip_serializing_if = "is_empty", serialize_with = "texts")]
+    resource_names: Vec<Text>,
+    #[prost(bytes, repeated, tag = "5")]
+    #[serde(
+        rename = "nonResourceURLs",
+        skip_serializing_if = "is_empty",
+        serialize_with = "texts"
+    )]
+    non_resource_urls: Vec<Text>,
 }
 
 #[derive(Message, PartialEq, Serialize)]
@@ -63,11 +68,12 @@ struct Subject {
     #[prost(string, tag = "2")]
     #[serde(skip_serializing_if = "is_empty")]
     api_group: String,
-    #[prost(string, tag = "3")]
-    name: String,
-    #[prost(string, tag = "4")]
-    #[serde(skip_serializing_if = "is_empty")]
-    namespace: String,
+    #[prost(bytes, tag = "3")]
+    #[serde(serialize_with = "text")]
+    name: Text,
+    #[prost(bytes, tag = "4")]
+    #[serde(skip_serializing_if = "is_empty", serialize_with = "text")]
+    namespace: Text,
 }
 
 #[derive(Message, PartialEq, Serialize)]
@@ -77,6 +83,7 @@ struct RoleRef {
     api_group: String,
     #[prost(string, tag = "2")]
     kind: String,
-    #[prost(string, tag = "3")]
-    name: String,
+    #[prost(bytes, tag = "3")]
+    #[serde(serialize_with = "text")]
+    name: Text,
 }

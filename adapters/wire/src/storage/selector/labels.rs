@@ -4,6 +4,10 @@
 use super::{Subject, Term, Test};
 
 pub(super) fn parse(text: &str) -> Result<Vec<Term>, String> {
+    // It is white space to Rust, but not to the API server.
+    if text.contains('\x0c') {
+        return Err(format!("{text:?} has a form feed"));
+    }
     if text.trim_ascii().is_empty() {
         return Ok(Vec::new());
     }
@@ -30,13 +34,18 @@ fn term(text: &str) -> Option<Term> {
         "" => operand.is_empty().then_some(Test::Exists)?,
         ">" => Test::Above(value(operand)?.parse().ok()?),
         "<" => Test::Below(value(operand)?.parse().ok()?),
-        "in" | "notin" => {
-            let choices = operand.strip_prefix('(')?.strip_suffix(')')?.split(',');
-            Test::OneOf(choices.map(value).collect::<Option<_>>()?)
-        }
+        "in" | "notin" => Test::OneOf(set(operand)?),
         _ => Test::OneOf(vec![value(operand)?]),
     };
     Some(Term { subject: label(name)?, test, negated: matches!(operator, "!=" | "notin") })
+}
+
+fn set(text: &str) -> Option<Vec<String>> {
+    let members = text.strip_prefix('(')?.strip_suffix(')')?.split(',');
+    let members: Vec<_> = members.map(value).collect::<Option<_>>()?;
+    // The API server takes commas in pairs, and no pair may come last.
+    let last_commas = members[1..].iter().rev().take_while(|it| it.is_empty()).count();
+    (last_commas == 0 || last_commas % 2 == 1).then_some(members)
 }
 
 fn label(text: &str) -> Option<Subject> {

@@ -3,10 +3,11 @@
 mod fields;
 mod labels;
 
-use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use keelwatch_core::{Failure, FailureKind};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::Object;
 
@@ -72,18 +73,16 @@ impl Selector {
         })
     }
 
-    pub(super) fn matches(&self, object: &Object) -> Result<bool, String> {
-        let body: Value = match self.body_fields().next() {
-            Some(_) => object.decode().map_err(|misfit| misfit.reason().to_owned())?,
-            None => Value::Null,
-        };
+    pub(super) fn matches(&self, object: &Object) -> bool {
         let metadata = object.metadata();
-        Ok(self.0.iter().all(|term| match &term.subject {
+        self.0.iter().all(|term| match &term.subject {
             Subject::Label(name) => term.holds(metadata.label(name)),
             Subject::Name => term.holds(Some(metadata.name())),
             Subject::Namespace => term.holds(Some(metadata.namespace().unwrap_or_default())),
-            Subject::Body(path) => term.holds(Some(&field(&body, path))),
-        }))
+            Subject::Body(path) => {
+                term.holds(Some(&field(&object.json(), path).unwrap_or_default()))
+            }
+        })
     }
 }
 
@@ -100,12 +99,16 @@ impl Term {
     }
 }
 
-/// An absent field is empty.
-fn field<'a>(body: &'a Value, path: &str) -> Cow<'a, str> {
-    match path.split('.').fold(body, |value, name| &value[name]) {
-        Value::String(text) => text.into(),
-        scalar @ (Value::Bool(_) | Value::Number(_)) => scalar.to_string().into(),
-        _ => "".into(),
+/// The scalar at `path`. Nothing beside the path is decoded, so nothing there can be in the way.
+fn field(json: &str, path: &str) -> Option<String> {
+    let found = path.split('.').try_fold(json, |json, name| {
+        let members: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
+        members.get(name).map(|&member| member.get())
+    })?;
+    match serde_json::from_str(found).ok()? {
+        Value::String(text) => Some(text),
+        Value::Bool(_) | Value::Number(_) => Some(found.into()),
+        _ => None,
     }
 }
 

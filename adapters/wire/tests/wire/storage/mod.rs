@@ -1,0 +1,144 @@
+//! Values in etcd in, objects out.
+
+mod damage;
+mod formats;
+mod hooks;
+mod layout;
+mod opaque;
+mod selectors;
+
+use keelwatch_core::factory::Identity;
+use keelwatch_core::storage_watch::{Decoded, Entry, Range};
+use keelwatch_core::{FailureKind, Resource};
+use keelwatch_wire::Object;
+use keelwatch_wire::storage::{Codec, Layout, Selection};
+use serde_json::{Value, json};
+
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
+const KEY: &str = "/registry/things/ns/a";
+const REVISION: u64 = 7;
+const PASSWORD: &str = "hunter2";
+
+fn varint(mut number: u64) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    while number >= 0x80 {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
+    bytes
+}
+
+fn number(tag: u64, value: i64) -> Vec<u8> {
+    [varint(tag << 3), varint(value as u64)].concat()
+}
+
+/// The start of a field that says it has `length` bytes.
+fn claim(tag: u64, length: u64) -> Vec<u8> {
+    [varint(tag << 3 | 2), varint(length)].concat()
+}
+
+fn field(tag: u64, contents: impl AsRef<[u8]>) -> Vec<u8> {
+    [&claim(tag, contents.as_ref().len() as u64), contents.as_ref()].concat()
+}
+
+fn nested(tag: u64, fields: &[Vec<u8>]) -> Vec<u8> {
+    field(tag, fields.concat())
+}
+
+fn map_entry(tag: u64, name: &str, value: impl AsRef<[u8]>) -> Vec<u8> {
+    nested(tag, &[field(1, name), field(2, value)])
+}
+
+/// The metadata of `ns/a`, with `more` fields.
+fn metadata(more: &[Vec<u8>]) -> Vec<u8> {
+    nested(1, &[field(1, "a"), field(3, "ns"), field(6, ""), more.concat()])
+}
+
+/// A protobuf value up to its object.
+fn envelope_head(api_version: &str, kind: &str) -> Vec<u8> {
+    [b"k8s\0".into(), nested(1, &[field(1, api_version), field(2, kind)])].concat()
+}
+
+fn protobuf(api_version: &str, kind: &str, fields: &[Vec<u8>]) -> Vec<u8> {
+    [envelope_head(api_version, kind), nested(2, fields)].concat()
+}
+
+fn protobuf_role() -> Vec<u8> {
+    let rule = nested(2, &[field(1, "get"), field(2, ""), field(3, "pods")]);
+    protobuf(RBAC, "Role", &[metadata(&[map_entry(11, "app", "cart")]), rule])
+}
+
+fn json_role() -> Value {
+    json!({
+        "apiVersion": RBAC, "kind": "Role",
+        "metadata": { "name": "a", "namespace": "ns", "labels": { "app": "cart" } },
+        "rules": [{ "verbs": ["get"], "apiGroups": [""], "resources": ["pods"] }],
+    })
+}
+
+fn protobuf_secret() -> Vec<u8> {
+    let annotated = metadata(&[map_entry(12, "applied", PASSWORD)]);
+    protobuf("v1", "Secret", &[annotated, map_entry(2, "password", PASSWORD)])
+}
+
+fn json_secret() -> String {
+    let metadata = json!({ "name": "a", "annotations": { "applied": PASSWORD } });
+    let data = json!({ "password": PASSWORD });
+    json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data }).to_string()
+}
+
+fn roles() -> Identity {
+    Identity::new(Resource::new("rbac.authorization.k8s.io", "v1", "Role", "roles"))
+}
+
+fn widgets() -> Identity {
+    Identity::new(Resource::new("example.io", "v1", "Widget", "widgets"))
+}
+
+fn select(identity: &Identity) -> Selection {
+    Layout::default().select(identity).unwrap()
+}
+
+fn rejection(identity: &Identity) -> String {
+    let failure = Layout::default().select(identity).expect_err(&format!("{identity:?}"));
+    assert_eq!(failure.kind(), FailureKind::Rejected);
+    failure.message().into()
+}
+
+fn everything() -> Selection {
+    Selection::new(Range::prefix("/").unwrap())
+}
+
+/// `None` if the object is unwanted.
+fn judge(
+    selection: &Selection,
+    codec: &Codec,
+    key: &str,
+    value: impl AsRef<[u8]>,
+) -> Result<Option<Object>, String> {
+    match selection.decode(codec, &Entry::new(key, value.as_ref(), REVISION)) {
+        Decoded::Wanted(object) => Ok(Some(object)),
+        Decoded::Bad(reason) => Err(reason),
+        _ => Ok(None),
+    }
+}
+
+fn decode_with(codec: &Codec, value: impl AsRef<[u8]>) -> Result<Object, String> {
+    judge(&everything(), codec, KEY, value).map(Option::unwrap)
+}
+
+fn decode(value: impl AsRef<[u8]>) -> Result<Object, String> {
+    decode_with(&Codec::default(), value)
+}
+
+fn json_of(object: &Object) -> Value {
+    serde_json::from_str(&object.json()).unwrap()
+}
+
+#[track_caller]
+fn assert_says(message: impl AsRef<str>, words: &str) {
+    let message = message.as_ref();
+    assert!(message.contains(words), "{message:?} does not say {words:?}");
+    assert!(!message.contains(PASSWORD), "{message:?} gives away a secret");
+}
