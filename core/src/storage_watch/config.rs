@@ -86,7 +86,8 @@ impl Config {
     }
 
     /// Whether a value that cannot be decoded is an event, instead of the error that ends the
-    /// watch. Off by default.
+    /// watch. A decoding that [takes too long](Self::response_timeout) ends it either way. Off by
+    /// default.
     pub fn survive_bad_values(mut self, survive: bool) -> Self {
         self.survive_bad_values = survive;
         self

@@ -56,6 +56,9 @@ enum Side<O> {
     Unexamined,
     Raw(Vec<u8>),
     Decoding,
+    /// Unlike a bad value, it may decode as unwanted next time. Nothing would then take back an
+    /// `Unreadable` event, so this always ends the watch.
+    Overdue,
     Known(Decoded<O>),
 }
 
@@ -143,10 +146,14 @@ impl<O> Pipeline<O> {
     }
 
     pub(super) fn decoded(&mut self, ticket: Ticket, decoded: Decoded<O>) {
+        self.end_job(ticket, Side::Known(decoded));
+    }
+
+    fn end_job(&mut self, ticket: Ticket, outcome: Side<O>) {
         let Some(Job { slot, side, .. }) = self.jobs.remove(&ticket) else { return };
         let slot = &mut self.slots[(slot - self.popped) as usize];
         if let Content::Change { sides, .. } = &mut slot.content {
-            sides[side] = Side::Known(decoded);
+            sides[side] = outcome;
         }
     }
 
@@ -157,8 +164,7 @@ impl<O> Pipeline<O> {
     pub(super) fn handle_timeout(&mut self, now: Instant) {
         let overdue = self.jobs.iter().filter(|(_, job)| job.deadline <= now);
         for ticket in Vec::from_iter(overdue.map(|(ticket, _)| *ticket)) {
-            let reason = format!("it was not decoded within {:?}", self.config.response_timeout);
-            self.decoded(ticket, Decoded::Bad(reason));
+            self.end_job(ticket, Side::Overdue);
         }
     }
 
@@ -215,11 +221,16 @@ impl<O> Pipeline<O> {
         sides: [Side<O>; 2],
     ) -> Option<Result<Event<O>, Failure>> {
         use Decoded::{Bad, Unwanted, Wanted};
+        let unreadable = |value: BadValue| Failure::new(FailureKind::Unreadable, value.to_string());
+        if sides.iter().any(|side| matches!(side, Side::Overdue)) {
+            let reason = format!("it was not decoded within {:?}", self.config.response_timeout);
+            return Some(Err(unreadable(BadValue::new(key, revision, &reason))));
+        }
         let bad = |reason: &str, event: fn(BadValue) -> Event<O>| {
             let value = BadValue::new(key, revision, reason);
             match self.config.survive_bad_values {
                 true => Ok(event(value)),
-                false => Err(Failure::new(FailureKind::Unreadable, value.to_string())),
+                false => Err(unreadable(value)),
             }
         };
         let [previous, current] = sides.map(|side| match side {
@@ -248,6 +259,7 @@ impl<O> fmt::Debug for Side<O> {
             Self::Unexamined => "Unexamined",
             Self::Raw(_) => "Raw",
             Self::Decoding => "Decoding",
+            Self::Overdue => "Overdue",
             Self::Known(_) => "Known",
         })
     }
