@@ -9,5 +9,6 @@ mod lease;
 mod properties;
 mod queue;
 mod registrar;
+mod storage_watch;
 mod syncer;
 mod watch_set;

@@ -1,7 +1,8 @@
 //! Each `run` checks safety, convergence and quiet. Running it twice checks determinism.
 
 use keelwatch_models::{
-    discovery, endpoints, factory, fanout, informer, lease, queue, registrar, syncer, watch_set,
+    discovery, endpoints, factory, fanout, informer, lease, queue, registrar, storage_watch,
+    syncer, watch_set,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -188,6 +189,30 @@ fn fanout_op() -> impl Strategy<Value = fanout::Op> {
     ]
 }
 
+fn storage_watch_op() -> impl Strategy<Value = storage_watch::Op> {
+    use storage_watch::Op::*;
+    let (n, pair) = (any::<u8>, any::<(u8, u8)>);
+    prop_oneof![
+        100 => pair().prop_map(|(keys, how)| Write(keys, how)),
+        100 => (0..8u8, n()).prop_map(|(key, how)| Write(1 << key, how)),
+        12 => n().prop_map(Garble),
+        1 => any::<(u8, bool)>().prop_map(|(more, compacts)| Burst(more, compacts)),
+        40 => n().prop_map(Compact),
+        300 => n().prop_map(Serve),
+        40 => n().prop_map(Progress),
+        350 => Just(Deliver),
+        40 => n().prop_map(Fail),
+        10 => pair().prop_map(|(some, others)| Isolate(some & others)),
+        40 => n().prop_map(Late),
+        300 => n().prop_map(Decode),
+        250 => Just(Poll),
+        300 => Just(Flow),
+        50 => (0..30u8).prop_map(Wait),
+        10 => n().prop_map(Wait),
+        4 => any::<bool>().prop_map(Stop),
+    ]
+}
+
 proptest! {
     #![proptest_config(config())]
 
@@ -239,6 +264,11 @@ proptest! {
     #[test]
     fn copies_come_to_equal_requests(seed: u64, ops in vec(fanout_op(), 0..400)) {
         prop_assert_eq!(fanout::run(seed, &ops), fanout::run(seed, &ops));
+    }
+
+    #[test]
+    fn a_storage_watch_delivers_each_change_once_or_expires(seed: u64, ops in vec(storage_watch_op(), 0..400)) {
+        prop_assert_eq!(storage_watch::run(seed, &ops), storage_watch::run(seed, &ops));
     }
 
     #[test]
