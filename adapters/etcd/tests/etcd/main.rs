@@ -24,8 +24,7 @@ fn key(name: &str) -> String {
 
 fn thing(name: &str, labels: Value, spec: impl Into<Value>) -> Vec<u8> {
     let (metadata, spec) = (json!({ "name": name, "uid": name, "labels": labels }), spec.into());
-    let thing =
-        json!({ "apiVersion": "example.io/v1", "kind": "Thing", "metadata": metadata, "spec": spec });
+    let thing = json!({ "apiVersion": "example.io/v1", "kind": "Thing", "metadata": metadata, "spec": spec });
     thing.to_string().into()
 }
 

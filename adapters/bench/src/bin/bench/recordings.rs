@@ -1,0 +1,65 @@
+//! Objects as the real server sends them, kept on disk because Pods take minutes to create.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use keelwatch_testbed::ControlPlane;
+
+use crate::cluster;
+
+pub(crate) struct Recordings {
+    pub(crate) folder: PathBuf,
+    /// What every size is divided by.
+    pub(crate) shrink: usize,
+}
+
+impl Recordings {
+    pub(crate) fn shrunk(&self, size: usize) -> usize {
+        size.div_ceil(self.shrink)
+    }
+
+    pub(crate) async fn cluster_of_pods(&self) -> (ControlPlane, Arc<[String]>) {
+        let plane = cluster::start().await;
+        cluster::create_pods(&plane.admin(), self.shrunk(20_000)).await;
+        let pods = cluster::record(&plane.admin(), "/api/v1/pods").await;
+        (plane, self.keep("pods", pods))
+    }
+
+    pub(crate) async fn pods(&self) -> Arc<[String]> {
+        match self.kept("pods") {
+            Some(pods) => pods,
+            None => self.cluster_of_pods().await.1,
+        }
+    }
+
+    pub(crate) async fn config_maps(&self) -> Arc<[String]> {
+        if let Some(maps) = self.kept("configmaps") {
+            return maps;
+        }
+        let plane = cluster::start().await;
+        let path = cluster::create_config_maps(&plane.admin(), self.shrunk(1000)).await;
+        self.keep("configmaps", cluster::record(&plane.admin(), &path).await)
+    }
+
+    fn kept(&self, name: &str) -> Option<Arc<[String]>> {
+        Some(fs::read_to_string(self.path(name)).ok()?.lines().map(Into::into).collect())
+    }
+
+    fn keep(&self, name: &str, items: Vec<String>) -> Arc<[String]> {
+        let (lines, unfinished) = (items.join("\n"), self.folder.join("unfinished"));
+        eprintln!(
+            "  recorded {} {name}, averaging {} bytes",
+            items.len(),
+            lines.len() / items.len()
+        );
+        fs::create_dir_all(&self.folder).unwrap();
+        fs::write(&unfinished, lines).unwrap();
+        fs::rename(unfinished, self.path(name)).unwrap();
+        items.into()
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{name}-{}.jsonl", self.shrink))
+    }
+}
