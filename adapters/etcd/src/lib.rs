@@ -24,6 +24,7 @@ mod builder;
 mod driver;
 mod etcd;
 mod failure;
+mod revisions;
 mod session;
 mod source;
 mod watch;

@@ -5,10 +5,11 @@ use std::pin::pin;
 use futures_util::FutureExt;
 use keelwatch_core::informer::{ListRequest, WatchRequest};
 use keelwatch_tokio::{Feed, Source};
-use keelwatch_wire::{Frame, PageEnd, Raw};
+use keelwatch_wire::PageEnd;
 
 use crate::driver::Driver;
-use crate::{Config, Etcd, Event, Failure, FailureKind};
+use crate::revisions::Revisions;
+use crate::{Config, Etcd, Failure, FailureKind};
 
 #[async_trait::async_trait]
 impl Source for Etcd {
@@ -16,7 +17,8 @@ impl Source for Etcd {
         let selection = self.0.layout.select(feed.identity())?;
         let config = for_informers().page_size(request.limit());
         let mut driver = Driver::page(self, selection, request.token(), config)?;
-        while push_ready(&mut driver, feed).await? {
+        let mut revisions = Revisions::default();
+        while revisions.push_ready(&mut driver, feed).await? {
             driver.step().await;
         }
         let revision = driver.machine.status().received.unwrap_or_default();
@@ -36,14 +38,8 @@ impl Source for Etcd {
             feed.opened();
         }
 
-        let mut told = None;
-        while push_ready(&mut driver, feed).await? {
-            // Changes that the selector leaves out move the cursor too.
-            if let Some(cursor) = driver.machine.status().cursor
-                && told.replace(cursor) != Some(cursor)
-            {
-                feed.push(Frame::Bookmark(cursor.to_string())).await;
-            }
+        let mut revisions = Revisions::default();
+        while revisions.push_ready(&mut driver, feed).await? {
             tokio::select! {
                 biased;
                 () = &mut timeout => driver.machine.drain(),
@@ -57,30 +53,4 @@ impl Source for Etcd {
 /// An informer does its own backing off, and shows the failure meanwhile.
 fn for_informers() -> Config {
     Config::default().survive_bad_values(true).backoff(None)
-}
-
-/// Pushes the events that are ready. Returns whether more may follow.
-async fn push_ready(driver: &mut Driver, feed: &mut Feed<'_>) -> Result<bool, Failure> {
-    while let Some(event) = driver.poll_event().transpose()? {
-        let json;
-        let unreadable = |value| Raw::unreadable(driver.selection.unreadable(value));
-        let frame = match &event {
-            Event::Added(object) | Event::Modified(object) | Event::Deleted(object) => {
-                json = object.json();
-                let raw = Raw::json(json.as_bytes()).with_protobuf(object.protobuf());
-                if matches!(event, Event::Deleted(_)) {
-                    Frame::Deleted(raw)
-                } else {
-                    Frame::Object(raw)
-                }
-            }
-            Event::Unreadable(value) => Frame::Object(unreadable(value)),
-            Event::DeletedUnreadable(value) => Frame::Deleted(unreadable(value)),
-            Event::Bookmark(revision) => Frame::Bookmark(revision.to_string()),
-            Event::InitialEventsEnd(revision) => Frame::InitialEventsEnd(revision.to_string()),
-            _ => continue,
-        };
-        feed.push(frame).await;
-    }
-    Ok(!driver.machine.is_finished())
 }

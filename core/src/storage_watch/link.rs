@@ -306,7 +306,8 @@ impl Link {
             _ => State::BackingOff { until: now + retry_in },
         };
         let earlier = self.failure.replace(failure.clone());
-        let repeated = earlier.is_some_and(|earlier| earlier.kind() == failure.kind());
+        let repeated = self.failures > self.config.members
+            && earlier.is_some_and(|earlier| earlier.kind() == failure.kind());
         out.push(Output::Retrying { failure, retry_in, repeated });
     }
 

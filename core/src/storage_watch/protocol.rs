@@ -194,7 +194,7 @@ pub enum Output {
         failure: Failure,
         /// How long until the next attempt.
         retry_in: Duration,
-        /// Whether the attempt before failed in the same way.
+        /// Whether every member has failed before, and the last attempt in the same way.
         repeated: bool,
     },
 }

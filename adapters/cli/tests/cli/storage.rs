@@ -65,7 +65,7 @@ async fn certificates_and_a_user_come_from_etcdctls_flags_or_variables() {
     let base = format!("things.example.io --etcd {address} --etcd-prefix other --once -o json");
 
     let (mut by_flags, mut by_variables) = (watch(&base), watch(&base));
-    by_flags.args(["--user", "reader:s3cret"]);
+    by_flags.args(["--user", "reader:s3cret"]).env("ETCDCTL_PASSWORD", "another's");
     by_variables.env("ETCDCTL_USER", "reader").env("ETCDCTL_PASSWORD", "s3cret");
     for (flag, file) in [("cacert", "server.crt"), ("cert", "client.crt"), ("key", "client.key")] {
         by_flags.arg(format!("--{flag}")).arg(etcd.file(file));
@@ -87,6 +87,7 @@ async fn a_mistake_is_named() {
         ("pods --cert /dev/null", "--cert and --key go together"),
         ("pods --user root", "--user needs a password"),
         ("pods --field-selector spec.nodeName=a", "only the API server can select"),
+        ("things.example.io --etcd 127.0.0.1:2 --timeout 2s", "connection failed: 127.0.0.1:1: "),
         ("pods -l a=b=c", "fix the label selector"),
         ("pods --timeout 2s", "pods: connection failed: 127.0.0.1:1: "),
     ] {

@@ -6,6 +6,7 @@ use keelwatch_kube::{Change, Informer, InformerConfig, Informers, ReadError, Res
 use keelwatch_testbed::{PATIENCE, Relay};
 use kube::core::DynamicObject;
 
+use super::latches::{Latches, SEALED};
 use super::*;
 
 pub(crate) struct Cache {
@@ -89,4 +90,34 @@ async fn a_delete_that_was_compacted_away_arrives_as_a_tombstone() {
     let Some(Change::Deleted { object, stale: true, .. }) = change else { panic!("{change:?}") };
     assert_eq!(object.metadata().name(), "gone");
     assert_eq!(contents(&cache), ["kept@2"]);
+}
+
+#[tokio::test]
+async fn a_revision_reaches_the_informer_whole_or_not_at_all() {
+    let server = Server::start(&[]).await;
+    for name in ["a", "b"] {
+        server.put(&key(name), &[SEALED, &thing(name, json!({}), 0)].concat()).await;
+    }
+    let [armed, reached, opened] = [0, 1, 2];
+    let latches = Latches::default();
+    let etcd = latches.client(&server, move |latches, key| {
+        if latches[armed].get().is_some() && key.ends_with(b"a") {
+            _ = latches[reached].set(());
+        } else if latches[armed].get().is_some() {
+            latches[opened].wait();
+        }
+    });
+    let cache = informer(&etcd, InformerConfig::default());
+    await_contents(&cache, &["a@2", "b@3"]).await;
+
+    latches.0[armed].set(()).unwrap();
+    server.delete(THINGS).await;
+    eventually("a to be decoded", async || latches.0[reached].get().is_some()).await;
+    // A few round trips give the informer every chance to take half of the revision.
+    for _ in 0..10 {
+        server.revision().await;
+    }
+    assert_eq!(contents(&cache), ["a@2", "b@3"]);
+    drop(latches);
+    await_contents(&cache, &[]).await;
 }

@@ -4,6 +4,7 @@ mod access;
 mod beside_the_server;
 mod formats;
 mod informers;
+mod latches;
 mod members;
 mod scenarios;
 

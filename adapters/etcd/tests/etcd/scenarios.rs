@@ -1,41 +1,10 @@
 //! The plain stream: its start, its order and its endings.
 
-use std::convert::Infallible;
-use std::sync::{Arc, OnceLock};
-
 use futures_util::FutureExt;
-use keelwatch_etcd::Codec;
 use keelwatch_testbed::Relay;
 
+use super::latches::{Latches, SEALED};
 use super::*;
-
-const SEALED: &[u8] = b"k8s:enc:test:v1:";
-
-/// Holds up decoding, through the hook for decryption. Each opens on drop, or a failing test would
-/// hang.
-#[derive(Default)]
-struct Latches(Arc<[OnceLock<()>; 11]>);
-
-impl Latches {
-    fn client(
-        &self,
-        server: &Server,
-        hold: impl Fn(&[OnceLock<()>], &[u8]) + Send + Sync + 'static,
-    ) -> Etcd {
-        let latches = self.0.clone();
-        let codec = Codec::default().decrypt(move |key, value| {
-            hold(&latches[..], key);
-            Ok::<_, Infallible>(value[SEALED.len()..].to_vec())
-        });
-        Etcd::builder([server.url()]).codec(codec).build().unwrap()
-    }
-}
-
-impl Drop for Latches {
-    fn drop(&mut self) {
-        self.0.iter().for_each(|latch| _ = latch.set(()));
-    }
-}
 
 /// Three keys, at revisions 2 to 4, of which the first page has been read and the second cannot be
 /// until the latches are dropped.

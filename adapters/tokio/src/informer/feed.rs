@@ -41,7 +41,7 @@ impl<'a> Feed<'a> {
         self.reply(Reply::Opened);
     }
 
-    /// Stores one item or event, and lets other tasks run when they should.
+    /// Stores one item or event at its first poll, and then lets other tasks run when they should.
     pub async fn push(&mut self, frame: Frame<'_>) {
         if self.deliver(frame) {
             // A subscriber that keeps up then sees every state, even within a burst.

@@ -59,10 +59,7 @@ fn every_member_is_tried_at_once_and_then_the_rounds_back_off() {
             rig.reply(failed(FailureKind::Connection));
         }
         let delay = rig.retries[2].0;
-        assert_eq!(
-            rig.retries,
-            [(Duration::ZERO, round > 0), (Duration::ZERO, true), (delay, true)]
-        );
+        assert_eq!(rig.retries, [Duration::ZERO, Duration::ZERO, delay].map(|it| (it, round > 0)));
         assert!((least..=least * 2).contains(&delay), "{delay:?}");
         rig.retries.clear();
         rig.wait(delay - Duration::from_nanos(1));

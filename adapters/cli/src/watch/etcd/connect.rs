@@ -41,14 +41,15 @@ impl Arguments {
     fn with_user(&self, builder: Builder) -> Result<Builder, Error> {
         let (user, password) = (secret("user", &self.user), secret("password", &self.password));
         let user = user.as_ref().map(ExposeSecret::expose_secret);
-        match (user, password.as_ref().map(ExposeSecret::expose_secret)) {
-            (None, None) => Ok(builder),
-            (None, Some(_)) => Err("a password needs a --user".into()),
-            (Some(name), Some(password)) => Ok(builder.user(name, password)),
-            (Some(both), None) => match both.split_once(':') {
-                Some((name, password)) => Ok(builder.user(name, password)),
-                None => Err("--user needs a password: set ETCDCTL_PASSWORD".into()),
-            },
+        let password = password.as_ref().map(ExposeSecret::expose_secret);
+        // A password must never go out as part of a name, which etcd logs.
+        match (user.and_then(|it| it.split_once(':')), user, password) {
+            (Some((name, password)), ..) | (_, Some(name), Some(password)) => {
+                Ok(builder.user(name, password))
+            }
+            (_, Some(_), None) => Err("--user needs a password: set ETCDCTL_PASSWORD".into()),
+            (_, None, Some(_)) => Err("a password needs a --user".into()),
+            (_, None, None) => Ok(builder),
         }
     }
 }
