@@ -1,5 +1,7 @@
 //! The API server as a source of objects.
 
+use std::time::Duration;
+
 use keelwatch_core::factory::Identity;
 use keelwatch_core::informer::{ListRequest, WatchRequest};
 use keelwatch_core::{Failure, FailureKind};
@@ -13,6 +15,9 @@ use crate::http::{advised, api_path, get, next_chunk, send, uncompressed};
 const WHOLE: &str = "application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+
+/// The server ends a watch straight after an `ERROR` event.
+const END_PATIENCE: Duration = Duration::from_millis(100);
 
 pub(crate) struct ApiServer(pub(crate) Client);
 
@@ -53,8 +58,16 @@ impl Source for ApiServer {
         let mut reader = WatchReader::new(feed.config());
         while let Some(chunk) = next_chunk(&mut body).await? {
             let mut rest = &chunk[..];
-            while let Some(frame) = reader.next(&mut rest)? {
-                feed.push(frame).await;
+            loop {
+                match reader.next(&mut rest) {
+                    Ok(Some(frame)) => feed.push(frame).await,
+                    Ok(None) => break,
+                    Err(failure) => {
+                        // A connection is only used again if its response was read to the end.
+                        _ = tokio::time::timeout(END_PATIENCE, next_chunk(&mut body)).await;
+                        return Err(failure);
+                    }
+                }
             }
         }
         reader.finish()

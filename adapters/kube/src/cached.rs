@@ -13,7 +13,7 @@ use crate::{Metadata, Object, Unreadable};
 
 /// The type that a handle decodes objects into, and for how long it keeps them so.
 pub(crate) struct Reader<K> {
-    retention: Retention,
+    pub(crate) retention: Retention,
     reads_as: PhantomData<fn() -> K>,
 }
 

@@ -49,6 +49,9 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Informer<K> {
     /// ```
     pub fn get(&self, key: impl AsKey) -> Result<Option<Arc<K>>, ReadError> {
         let (namespace, name) = key.as_key();
+        if let Some(decoded) = self.shared.recall(namespace, name, self.reader.retention) {
+            return Ok(Some(decoded));
+        }
         let found = self.find_stored(namespace, name)?;
         Ok(found.map(|object| self.reader.cached(object).read()).transpose()?)
     }

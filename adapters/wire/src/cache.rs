@@ -40,13 +40,16 @@ pub(crate) struct Decoded {
 }
 
 impl Decoded {
-    fn find<T: Any + Send + Sync>(&mut self, wanted: Retention) -> Option<Arc<T>> {
-        let (value, retention) = self.values.iter_mut().find(|(value, _)| value.is::<T>())?;
+    #[inline]
+    pub(crate) fn find<T: Any + Send + Sync>(&mut self, wanted: Retention) -> Option<Arc<T>> {
+        let mut values = self.values.iter_mut();
+        let (value, retention) =
+            values.find_map(|(value, kept)| Some((value.clone().downcast().ok()?, kept)))?;
         if wanted == Retention::Forever {
             *retention = wanted;
         }
         self.used_lately = true;
-        value.clone().downcast().ok()
+        Some(value)
     }
 }
 

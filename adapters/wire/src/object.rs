@@ -86,6 +86,12 @@ impl Object {
         self.0.shared.cache.get_or_decode(&self.0, retention, || self.decode())
     }
 
+    /// The value that was decoded earlier, if it is still kept. This runs none of `T`'s code.
+    #[inline]
+    pub fn recall<T: Send + Sync + 'static>(&self, retention: Retention) -> Option<Arc<T>> {
+        self.0.decoded.lock().find(retention)
+    }
+
     /// Whether both are the same handle.
     pub fn ptr_eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)

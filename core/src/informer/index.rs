@@ -72,8 +72,9 @@ impl<O: Object> Item<O> {
 }
 
 #[derive(Debug)]
-pub(super) struct Index {
-    pub(super) buckets: Map<Arc<str>, Set<Key>>,
+pub(super) struct Index<O> {
+    /// With the objects themselves, as finding each in a large store would miss the CPU's caches.
+    pub(super) buckets: Map<Arc<str>, Map<Key, O>>,
     /// Stored objects whose values could not be computed.
     pub(super) failed: Map<Key, Unreadable>,
     /// Keys whose stored or staged object has no values yet.
@@ -81,7 +82,7 @@ pub(super) struct Index {
     pub(super) request: Option<(Ticket, Instant)>,
 }
 
-impl Index {
+impl<O: Object> Index<O> {
     pub(super) fn new(hasher: &Hasher) -> Self {
         Self {
             buckets: Map::with_hasher(hasher.clone()),
@@ -91,7 +92,8 @@ impl Index {
         }
     }
 
-    pub(super) fn link(&mut self, key: &Key, values: &mut Values) {
+    pub(super) fn link(&mut self, object: &O, values: &mut Values) {
+        let key = object.key();
         let values = match values {
             Ok(values) => values,
             Err(error) => return drop(self.failed.insert(key.clone(), (**error).clone())),
@@ -101,7 +103,8 @@ impl Index {
             let bucket = self.buckets.entry(value.clone());
             // Objects with the same value share one copy of it.
             *value = bucket.key().clone();
-            bucket.or_insert_with(|| Set::with_hasher(hasher.clone())).insert(key.clone());
+            let bucket = bucket.or_insert_with(|| Map::with_hasher(hasher.clone()));
+            bucket.insert(key.clone(), object.clone());
         }
     }
 

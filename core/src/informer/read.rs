@@ -36,6 +36,7 @@ pub enum ReadError {
 
 impl<O: Object> Informer<O> {
     /// The object of this name. `Ok(None)` means that the server had none.
+    #[inline]
     pub fn get(&self, namespace: Option<&str>, name: &str) -> Result<Option<&O>, ReadError> {
         self.require_synced()?;
         let key = KeyRef(namespace.filter(|namespace| !namespace.is_empty()), name);
@@ -64,9 +65,9 @@ impl<O: Object> Informer<O> {
     ) -> Result<impl Iterator<Item = Result<&'a O, &'a Unreadable>> + use<'a, O>, NotReady> {
         self.index_ready(index)?;
         let index = &self.store.indexes[&index];
-        let keys = index.buckets.get(value).into_iter().flatten();
+        let objects = index.buckets.get(value).into_iter().flat_map(|bucket| bucket.values());
         let failed = index.failed.iter().filter(|(key, _)| !self.store.is_unreadable(key));
-        let matches = self.with_unreadable(keys.filter_map(|key| self.store.object(key)));
+        let matches = self.with_unreadable(objects);
         Ok(matches.chain(failed.map(|(_, error)| Err(error))))
     }
 

@@ -87,3 +87,25 @@ async fn an_oversized_object_is_reported_by_key_and_is_not_deleted() {
     scene.admin.delete(&scene.path("a")).await;
     assert_eq!(next(&mut changes, 1).await, ["tombstone a"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_watch_is_read_to_its_end_after_an_error_event_so_that_its_connection_survives() {
+    use futures_util::stream;
+    use http_body_util::StreamBody;
+
+    let (sender, mut ends) = tokio::sync::mpsc::unbounded_channel();
+    let server = tower::service_fn(move |_: http::Request<kube::client::Body>| {
+        let error = b"{\"type\":\"ERROR\",\"object\":{\"code\":500}}\n";
+        let event = hyper::body::Frame::data(bytes::Bytes::from_static(error));
+        let sender = sender.clone();
+        let end = stream::poll_fn(move |_| {
+            sender.send(()).unwrap();
+            std::task::Poll::Ready(None)
+        });
+        let body = StreamBody::new(stream::iter([Ok::<_, std::io::Error>(event)]).chain(end));
+        std::future::ready(Ok::<_, std::io::Error>(http::Response::new(body)))
+    });
+    let informer = started(Client::new(server, "default"), impatient()).typed::<ConfigMap>();
+    failure(&informer, FailureKind::Server).await;
+    assert_eq!(ends.try_recv(), Ok(()));
+}

@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use futures_util::future::select_all;
 use keelwatch_core::informer::{NotReady, ReadError, Subscribe};
 use keelwatch_core::{Resource, Stopped, Unreadable};
-use keelwatch_wire::Object;
+use keelwatch_wire::{Object, Retention};
 use tokio::sync::oneshot;
 
 use super::{Cell, Index, Status, Subscription, SyncError, wait_for_sync};
@@ -66,6 +66,19 @@ impl Informer {
     pub fn get(&self, namespace: Option<&str>, name: &str) -> Result<Option<Object>, ReadError> {
         let at = self.position_of(namespace).ok_or(ReadError::OutOfScope)?;
         Ok(self.cell(at).read().machine.get(namespace, name)?.cloned())
+    }
+
+    /// The object of this name as a `T`, if it is at hand without decoding. That is faster than
+    /// [`get`](Self::get), which has the answer otherwise.
+    #[inline]
+    pub fn recall<T: Send + Sync + 'static>(
+        &self,
+        namespace: Option<&str>,
+        name: &str,
+        retention: Retention,
+    ) -> Option<Arc<T>> {
+        let state = self.cell(self.position_of(namespace)?).read();
+        state.machine.get(namespace, name).ok()??.recall(retention)
     }
 
     /// Every object, in no particular order.
@@ -133,11 +146,13 @@ impl Informer {
         self.shares.iter().map(|share| &share.cell)
     }
 
+    #[inline]
     pub(super) fn cell(&self, position: usize) -> &Cell {
         &self.shares[position].cell
     }
 
     /// Which watch covers `namespace`.
+    #[inline]
     pub(super) fn position_of(&self, namespace: Option<&str>) -> Option<usize> {
         if self.shares.first()?.cell.identity.namespace().is_none() {
             return Some(0);

@@ -69,38 +69,86 @@ impl Capture {
     }
 
     fn find_end(&mut self, input: &[u8]) -> Result<Option<usize>, Failure> {
-        let mut at = 0;
-        while at < input.len() {
-            if self.escaped {
-                self.escaped = false;
-            } else if self.in_string {
-                let Some(ahead) = memchr::memchr2(b'"', b'\\', &input[at..]) else { break };
-                at += ahead;
-                self.escaped = input[at] == b'\\';
-                self.in_string = self.escaped;
-                if !self.in_string && self.depth == 0 {
-                    return Ok(Some(at + 1));
-                }
-            } else {
-                match (input[at], self.depth) {
-                    (b'"', _) => self.in_string = true,
-                    (b'{' | b'[', MAX_DEPTH) => {
-                        let message = format!("JSON is nested more than {MAX_DEPTH} deep");
-                        return Err(Failure::new(FailureKind::OverLimit, message));
-                    }
-                    (b'{' | b'[', _) => self.depth += 1,
-                    (b'}' | b']' | b',' | b' ' | b'\t' | b'\r' | b'\n', 0) => return Ok(Some(at)),
-                    (b'}' | b']', _) => {
-                        self.depth -= 1;
-                        if self.depth == 0 {
-                            return Ok(Some(at + 1));
-                        }
-                    }
-                    _ => {}
-                }
-            }
+        let mut at = usize::from(!input.is_empty() && std::mem::take(&mut self.escaped));
+        if self.in_string && (!self.pass_string(input, &mut at) || self.depth == 0) {
+            return Ok((!self.in_string).then_some(at));
+        }
+        while let Some(&byte) = input.get(at) {
             at += 1;
+            match (byte, self.depth) {
+                (b'"', depth) => {
+                    let has_ended = self.pass_string(input, &mut at);
+                    if !has_ended || depth == 0 {
+                        return Ok(has_ended.then_some(at));
+                    }
+                }
+                (b'{' | b'[', MAX_DEPTH) => {
+                    let message = format!("JSON is nested more than {MAX_DEPTH} deep");
+                    return Err(Failure::new(FailureKind::OverLimit, message));
+                }
+                (b'{' | b'[', _) => self.depth += 1,
+                (b'}' | b']' | b',' | b' ' | b'\t' | b'\r' | b'\n', 0) => return Ok(Some(at - 1)),
+                (b'}' | b']', _) => {
+                    self.depth -= 1;
+                    if self.depth == 0 {
+                        return Ok(Some(at));
+                    }
+                }
+                _ => {}
+            }
         }
         Ok(None)
+    }
+
+    /// Moves `at` past the end of the string that it is in. Returns false if `input` ends first.
+    #[inline(always)]
+    fn pass_string(&mut self, input: &[u8], at: &mut usize) -> bool {
+        self.in_string = true;
+        while let Some(ahead) = find_quote_or_backslash(&input[*at..]) {
+            *at += ahead + 1;
+            if input[*at - 1] == b'"' {
+                self.in_string = false;
+                return true;
+            }
+            self.escaped = *at == input.len();
+            *at += usize::from(!self.escaped);
+        }
+        false
+    }
+}
+
+/// Most strings are over before a vectorised search has paid for its start, so the first bytes
+/// are compared eight at a time within a `u64`.
+#[inline(always)]
+fn find_quote_or_backslash(bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let mut at = 0;
+    for word in bytes.as_chunks().0.iter().take(4) {
+        // The top bit is set in the first equal byte, and in none before it.
+        let equal_to = |byte: u8| {
+            let difference = u64::from_le_bytes(*word) ^ (ONES * u64::from(byte));
+            difference.wrapping_sub(ONES) & !difference & (ONES << 7)
+        };
+        match equal_to(b'"') | equal_to(b'\\') {
+            0 => at += 8,
+            found => return Some(at + found.trailing_zeros() as usize / 8),
+        }
+    }
+    Some(at + memchr::memchr2(b'"', b'\\', &bytes[at..])?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_byte_at_any_position_is_found_only_if_it_is_a_quote_or_backslash() {
+        for (byte, at) in (0..=u8::MAX).flat_map(|byte| (0..45).map(move |at| (byte, at))) {
+            let mut bytes = [b'#'; 46];
+            (bytes[at], bytes[at + 1]) = (byte, b'"');
+            let first = at + usize::from(!matches!(byte, b'"' | b'\\'));
+            assert_eq!(find_quote_or_backslash(&bytes), Some(first));
+            assert_eq!(find_quote_or_backslash(&bytes[..first]), None);
+        }
     }
 }

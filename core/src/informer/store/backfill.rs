@@ -62,7 +62,7 @@ impl<O: Object> Store<O> {
 
     /// Asks for a batch for each index that is behind and has no request running.
     pub(in crate::informer) fn request_backfills(&mut self, now: Instant, out: &mut Outbox<O>) {
-        let is_due = |(_, index): &(&IndexId, &Index)| match index.request {
+        let is_due = |(_, index): &(&IndexId, &Index<O>)| match index.request {
             Some((_, deadline)) => deadline <= now || index.backlog.is_empty(),
             None => !index.backlog.is_empty(),
         };
@@ -97,7 +97,7 @@ impl<O: Object> Store<O> {
         answers: Vec<Item<O>>,
         out: &mut Outbox<O>,
     ) {
-        let asked = |index: &Index| index.request.is_some_and(|(asked, _)| asked == ticket);
+        let asked = |index: &Index<O>| index.request.is_some_and(|(asked, _)| asked == ticket);
         let Some((&id, _)) = self.indexes.iter().find(|(_, index)| asked(index)) else { return };
         let mut progressed = false;
         for mut answer in answers {
@@ -126,13 +126,23 @@ impl<O: Object> Store<O> {
         ensure(weight == self.weight, "the store knows its weight")?;
         for (&id, index) in &self.indexes {
             let mut rebuilt = Index::new(self.items.hasher());
-            for (key, item) in &self.items {
+            for item in self.items.values() {
                 if let Some(values) = item.get(id) {
-                    rebuilt.link(key, &mut values.clone());
+                    rebuilt.link(&item.object, &mut values.clone());
                 }
             }
             rebuilt.backlog.extend(self.keys_lacking(id));
-            ensure(rebuilt.buckets == index.buckets, "buckets hold exactly the stored values")?;
+            let is_within = |one: &Index<O>, other: &Index<O>| {
+                one.buckets.iter().all(|(value, bucket)| {
+                    let twin = |key| other.buckets.get(value)?.get(key);
+                    !bucket.is_empty()
+                        && bucket
+                            .iter()
+                            .all(|(key, it)| twin(key).is_some_and(|twin| unchanged(it, twin)))
+                })
+            };
+            let is_exact = is_within(&rebuilt, index) && is_within(index, &rebuilt);
+            ensure(is_exact, "buckets hold exactly the stored objects")?;
             ensure(rebuilt.failed == index.failed, "failures are those of stored objects")?;
             ensure(rebuilt.backlog == index.backlog, "the backlog is what lacks values")?;
         }

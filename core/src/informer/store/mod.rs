@@ -23,7 +23,7 @@ pub(super) struct Store<O> {
     pub(super) unreadable: Map<Key, Unreadable>,
     /// The items of the last list that had no readable name.
     pub(super) nameless: Vec<Unreadable>,
-    pub(super) indexes: BTreeMap<IndexId, Index>,
+    pub(super) indexes: BTreeMap<IndexId, Index<O>>,
     pub(super) staging: Staging<O>,
     index_ids: Counter,
     weight: usize,
@@ -130,16 +130,16 @@ impl<O: Object> Store<O> {
     }
 }
 
-fn link<O: Object>(id: IndexId, index: &mut Index, item: &mut Item<O>, out: &mut Outbox<O>) {
-    let key = item.object.key().clone();
+fn link<O: Object>(id: IndexId, index: &mut Index<O>, item: &mut Item<O>, out: &mut Outbox<O>) {
+    let object = item.object.clone();
     let Some(values) = item.get_mut(id) else { return };
     if let Err(error) = values {
         out.notice(Notice::Unindexed(id, (**error).clone()));
     }
-    index.link(&key, values);
+    index.link(&object, values);
 }
 
-fn unlink<O: Object>(indexes: &mut BTreeMap<IndexId, Index>, item: &Item<O>) {
+fn unlink<O: Object>(indexes: &mut BTreeMap<IndexId, Index<O>>, item: &Item<O>) {
     for (id, values) in &item.values {
         if let Some(index) = indexes.get_mut(id) {
             index.unlink(item.object.key(), values);
