@@ -25,7 +25,7 @@ pub enum Contender {
     Keelwatch,
     /// The same, with an index on `spec.nodeName`.
     Indexed,
-    /// The same, decoding each Pod once.
+    /// The same, decoding each state of each object once.
     Decoding,
     /// The same, with a second subscriber that never reads.
     Stalled,

@@ -63,12 +63,15 @@ impl ControlPlane {
     /// Starts a new one, with more `flags` for the API server.
     pub async fn start(flags: &[&str]) -> Self {
         let sandbox = Sandbox::new();
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        // The default curve is many times slower to verify than what real clusters use.
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+        let parameters = rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap();
+        let certificate = parameters.self_signed(&key).unwrap();
         let spares = (0..SPARE_USERS).map(|n| format!("token-of-user-{n},user-{n},user-{n}\n"));
         let tokens = spares.collect::<String>() + "token-of-admin,admin,admin,system:masters\n";
         fs::write(sandbox.folder.join("tokens.csv"), tokens).unwrap();
-        fs::write(sandbox.folder.join("server.crt"), identity.cert.pem()).unwrap();
-        fs::write(sandbox.folder.join("server.key"), identity.signing_key.serialize_pem()).unwrap();
+        fs::write(sandbox.folder.join("server.crt"), certificate.pem()).unwrap();
+        fs::write(sandbox.folder.join("server.key"), key.serialize_pem()).unwrap();
 
         let mut plane = Self {
             api_server: None,

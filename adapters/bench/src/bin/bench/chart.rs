@@ -6,7 +6,9 @@ use crate::table::{Row, Section, Target, digits};
 
 const LABELS: f64 = 400.0;
 /// The length of kube-rs's bar.
-const FULL: f64 = 320.0;
+const FULL: f64 = 260.0;
+/// A longer bar is cut off, and shows its length only by its label.
+const CUT_AT: f64 = 1.6;
 const LINE: f64 = 26.0;
 const TOP: f64 = 56.0;
 
@@ -17,8 +19,7 @@ pub(crate) fn draw(rows: &[Row]) -> Result<String, std::fmt::Error> {
         Target::AtLeast(_) => ratio.recip(),
         _ => ratio,
     };
-    let longest = rows.iter().map(|row| cost(row, row.ratio().median())).fold(1.0, f64::max);
-    let (width, bottom) = (LABELS + FULL * longest + 60.0, TOP + LINE * rows.len() as f64);
+    let (width, bottom) = (LABELS + FULL * CUT_AT + 70.0, TOP + LINE * rows.len() as f64);
     let (height, theirs) = (bottom + 12.0, LABELS + FULL);
 
     let mut svg = String::new();
@@ -34,7 +35,9 @@ pub(crate) fn draw(rows: &[Row]) -> Result<String, std::fmt::Error> {
     writeln!(svg, r#"<text x="{theirs}" y="{}" text-anchor="middle">kube-rs</text>"#, TOP - 8.0)?;
     for (position, row) in rows.iter().enumerate() {
         let (top, ratio) = (TOP + LINE * position as f64, cost(row, row.ratio().median()));
-        let (baseline, length) = (top + 14.0, FULL * ratio);
+        let (baseline, length) = (top + 14.0, FULL * ratio.min(CUT_AT));
+        let colour = if ratio <= 1.0 { "#1f6f9f" } else { "#c8641e" };
+        let cut = if ratio > CUT_AT { "» " } else { "" };
         let work =
             row.work.replace('`', "").replace("reconciles per CPU-second", "reconciles: CPU");
         writeln!(
@@ -48,11 +51,11 @@ pub(crate) fn draw(rows: &[Row]) -> Result<String, std::fmt::Error> {
         )?;
         writeln!(
             svg,
-            r##"<rect x="{LABELS}" y="{top}" width="{length:.1}" height="18" fill="#1f6f9f"/>"##
+            r##"<rect x="{LABELS}" y="{top}" width="{length:.1}" height="18" fill="{colour}"/>"##
         )?;
         writeln!(
             svg,
-            r#"<text x="{:.1}" y="{baseline}">{}</text>"#,
+            r#"<text x="{:.1}" y="{baseline}">{cut}{}</text>"#,
             LABELS + length + 5.0,
             digits(ratio)
         )?;

@@ -1,6 +1,7 @@
 //! Objects as the real server sends them, kept on disk because Pods take minutes to create.
 
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -60,6 +61,9 @@ impl Recordings {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.folder.join(format!("{name}-{}.jsonl", self.shrink))
+        // A change to the generators outdates what they made.
+        let recipe = (include_str!("pods.rs"), include_str!("cluster.rs"), self.shrink);
+        let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(recipe);
+        self.folder.join(format!("{name}-{digest:016x}.jsonl"))
     }
 }

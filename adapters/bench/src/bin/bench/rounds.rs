@@ -67,14 +67,16 @@ pub(crate) struct Runner {
 }
 
 impl Runner {
-    /// Each round begins with another entrant, so that none always follows the same.
+    /// The order is shuffled for each round, so that no entrant always follows the same.
     pub(crate) async fn run<const N: usize>(
         &self,
         field: [(Contender, &Stage); N],
     ) -> [Figures; N] {
         let mut all = [(); N].map(|()| Figures::default());
         for round in 0..self.rounds {
-            for turn in (0..N).map(|turn| (turn + round) % N) {
+            let mut turns: [usize; N] = std::array::from_fn(|turn| turn);
+            fastrand::Rng::with_seed(round as u64).shuffle(&mut turns);
+            for turn in turns {
                 let (contender, stage) = field[turn];
                 eprintln!("  round {}: {contender:?}, {:?}", round + 1, stage.job);
                 let report = match &stage.server {
@@ -120,7 +122,10 @@ fn check(contender: Contender, Stage { server, expected, .. }: &Stage, report: &
                 "the floor read too little"
             );
         }
-        (Contender::KubeRsLean, _) => contents.managed_fields = expected.managed_fields,
+        (Contender::KubeRsLean, _) => {
+            assert_ne!(contents.managed_fields, expected.managed_fields, "nothing was dropped");
+            contents.managed_fields = expected.managed_fields;
+        }
         _ => {}
     }
     assert_eq!(contents, *expected, "{contender:?} ended with other contents than the server's");

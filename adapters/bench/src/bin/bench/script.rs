@@ -97,7 +97,7 @@ impl Script {
         self.ended()
     }
 
-    pub(crate) fn ended(mut self) -> Self {
+    fn ended(mut self) -> Self {
         self.push("ADDED", Name::Marker(END));
         self
     }

@@ -21,9 +21,9 @@ pub(crate) enum Target {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Section {
     BesideKubeRs,
-    OtherClients,
     BesideItself,
-    Reads,
+    BesideLean,
+    FloorBesideKubeRs,
 }
 
 pub(crate) struct Row {
@@ -64,9 +64,9 @@ impl fmt::Display for Row {
 pub(crate) fn print(rows: &[Row]) {
     for (section, measured, base) in [
         (Section::BesideKubeRs, "keelwatch", "kube-rs"),
-        (Section::OtherClients, "That client", "kube-rs"),
         (Section::BesideItself, "keelwatch", "Compared with"),
-        (Section::Reads, "keelwatch", "kube-rs"),
+        (Section::BesideLean, "keelwatch", "kube-rs without `managedFields`"),
+        (Section::FloorBesideKubeRs, "The floor", "kube-rs"),
     ] {
         let mut rows = rows.iter().filter(|row| row.section == section).peekable();
         if rows.peek().is_some() {
@@ -82,7 +82,7 @@ fn amount(value: f64, unit: Unit) -> String {
     let scales: &[_] = match unit {
         Unit::Bytes => &[(1024.0 * 1024.0, " MiB"), (1024.0, " KiB"), (1.0, " B")],
         Unit::Seconds => &[(1.0, " s"), (1e-3, " ms"), (1e-6, " µs"), (1e-9, " ns")],
-        Unit::Count => &[(1.0, "")],
+        Unit::Count => return grouped(value),
     };
     let (scale, name) = scales.iter().find(|it| value >= it.0).unwrap_or(&scales[scales.len() - 1]);
     digits(value / scale) + name
@@ -92,10 +92,13 @@ fn amount(value: f64, unit: Unit) -> String {
 pub(crate) fn digits(value: f64) -> String {
     let wanted = if value < 1.0 { 1.0 } else { 2.0 };
     let decimals = (wanted - value.log10().floor()).clamp(0.0, 5.0) as usize;
-    let mut text = format!("{value:.decimals$}");
-    if decimals == 0 {
-        (1..text.len()).rev().skip(2).step_by(3).for_each(|at| text.insert(at, ','));
-    }
+    if decimals == 0 { grouped(value) } else { format!("{value:.decimals$}") }
+}
+
+/// The nearest whole number, with commas.
+pub(crate) fn grouped(value: f64) -> String {
+    let mut text = format!("{value:.0}");
+    (1..text.len()).rev().skip(2).step_by(3).for_each(|at| text.insert(at, ','));
     text
 }
 
@@ -106,7 +109,7 @@ mod tests {
     #[test]
     fn a_row_shows_medians_and_says_when_the_target_is_missed() {
         let mut row = Row {
-            section: Section::Reads,
+            section: Section::BesideKubeRs,
             work: "Work".into(),
             unit: Unit::Seconds,
             measured: Sample::default(),

@@ -16,7 +16,7 @@ use crate::sample::Sample;
 use crate::script::{Script, contents};
 use crate::table::Section::{self, *};
 use crate::table::Target::{self, AtLeast, AtMost};
-use crate::table::{Row, Unit, digits};
+use crate::table::{Row, Unit, grouped};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub(crate) enum Workload {
@@ -79,11 +79,9 @@ impl Bench {
         add(BesideKubeRs, &work, &ours, Cpu, AtMost(0.35));
         add(BesideKubeRs, "The same, with an index on `spec.nodeName`", &indexed, Cpu, AtMost(0.5));
         add(BesideKubeRs, "The same, then every Pod decoded once", &decoding, Cpu, AtMost(1.0));
-        for (work, figures) in [("kube-rs, dropping `managedFields`", &lean), ("The floor", &floor)]
-        {
-            add(OtherClients, work, figures, Peak, Target::None);
-            add(OtherClients, work, figures, Cpu, Target::None);
-        }
+        add(FloorBesideKubeRs, "First sync of the Pods", &floor, Peak, Target::None);
+        add(FloorBesideKubeRs, "First sync of the Pods", &floor, Cpu, Target::None);
+        self.beside_lean(&work, (&ours, &lean));
     }
 
     async fn secrets(&mut self) {
@@ -108,7 +106,9 @@ impl Bench {
     }
 
     async fn no_worse(&mut self, work: &str, stage: &Stage) {
-        let [ours, theirs] = self.runner.run([(Keelwatch, stage), (KubeRs, stage)]).await;
+        let field = [Keelwatch, KubeRs, KubeRsLean].map(|it| (it, stage));
+        let [ours, theirs, lean] = self.runner.run(field).await;
+        self.beside_lean(work, (&ours, &lean));
         self.compare(BesideKubeRs, work, (&ours, &theirs), Peak, AtMost(1.0));
         self.compare(BesideKubeRs, work, (&ours, &theirs), Cpu, AtMost(1.0));
     }
@@ -116,20 +116,31 @@ impl Bench {
     async fn events(&mut self) {
         let events = self.recordings.shrunk(200_000);
         let stage = Stage::replay(self.listed_pods().await.updated(events), Job::FollowPods);
-        let [ours, theirs] = self.runner.run([(Keelwatch, &stage), (KubeRs, &stage)]).await;
-        [&ours, &theirs].iter().for_each(|it| assert_all(&it[Notified], events));
-        let work = format!("{} watch events", count(events));
+        let field = [Keelwatch, KubeRs, Decoding, KubeRsLean].map(|it| (it, &stage));
+        let all = self.runner.run(field).await;
+        all.iter().for_each(|it| assert_all(&it[Notified], events));
+        let ([ours, theirs, decoding, lean], work) =
+            (all, format!("{} watch events", count(events)));
         self.compare(BesideKubeRs, &work, (&ours, &theirs), Cpu, AtMost(0.35));
-        self.compare(BesideKubeRs, &work, (&ours, &theirs), Peak, Target::None);
+        self.compare(
+            BesideKubeRs,
+            "The same, decoding each",
+            (&decoding, &theirs),
+            Cpu,
+            Target::None,
+        );
+        self.beside_lean(&work, (&ours, &lean));
     }
 
     async fn relist(&mut self) {
         let pods = self.listed_pods().await;
         let changed = pods.list.len() / 100;
         let stage = Stage::replay(pods.relisted(changed), Job::FollowPods);
-        let [ours, theirs] = self.runner.run([(Keelwatch, &stage), (KubeRs, &stage)]).await;
+        let field = [Keelwatch, KubeRs, KubeRsLean].map(|it| (it, &stage));
+        let [ours, theirs, lean] = self.runner.run(field).await;
         assert_all(&ours[Notified], changed);
         let work = "Relist with 1% changed";
+        self.beside_lean(work, (&ours, &lean));
         for figure in [Peak, Cpu, Notified] {
             self.compare(BesideKubeRs, work, (&ours, &theirs), figure, Target::None);
         }
@@ -142,17 +153,17 @@ impl Bench {
         let job = Job::ReadPods(self.recordings.shrunk(300) as u64);
         let stage = Stage::replay(self.listed_pods().await, job);
         let [ours, theirs] = self.runner.run([(Keelwatch, &stage), (KubeRs, &stage)]).await;
-        for (section, work, own, base, target) in [
-            (BesideKubeRs, "`get` of the same Pod again", HotGet, HotGet, AtMost(1.5)),
-            (BesideKubeRs, "Pods of the same node again, by index", HotNode, Scan, AtMost(0.02)),
-            (Reads, "`get` of each Pod in turn", ColdGet, ColdGet, Target::None),
-            (Reads, "Pods of each node in turn, by index", ColdNode, Scan, AtMost(0.02)),
-            (Reads, "The same, with `keep_decoded`", KeptNode, Scan, AtMost(0.02)),
-            (Reads, "Scan of all Pods", Scan, Scan, Target::None),
-            (Reads, "The same, through a narrow view", ViewScan, Scan, Target::None),
-            (Reads, "The same, with `keep_decoded`", KeptScan, Scan, Target::None),
+        for (work, own, base, target) in [
+            ("`get` of the same Pod again", HotGet, HotGet, AtMost(1.5)),
+            ("Pods of the same node again, by index", HotNode, Scan, AtMost(0.02)),
+            ("Pods of each node in turn, by index", ColdNode, Scan, AtMost(0.02)),
+            ("The same, with `keep_decoded`", KeptNode, Scan, AtMost(0.02)),
+            ("`get` of each Pod in turn", ColdGet, ColdGet, Target::None),
+            ("Scan of all Pods", Scan, Scan, Target::None),
+            ("The same, through a narrow view", ViewScan, Scan, Target::None),
+            ("The same, with `keep_decoded`", KeptScan, Scan, Target::None),
         ] {
-            self.add(section, work.into(), Unit::Seconds, (&ours[own], &theirs[base]), target);
+            self.add(BesideKubeRs, work.into(), Unit::Seconds, (&ours[own], &theirs[base]), target);
         }
     }
 
@@ -184,12 +195,11 @@ impl Bench {
     }
 
     async fn fill(&mut self) {
-        let scripts = [
-            self.listed_pods().await.ended(),
-            self.listed_pods().await.filled_by_watch(true),
-            self.listed_pods().await.filled_by_watch(false),
+        let stages = [
+            Stage::replay(self.listed_pods().await, Job::SyncPods),
+            Stage::replay(self.listed_pods().await.filled_by_watch(true), Job::FollowPods),
+            Stage::replay(self.listed_pods().await.filled_by_watch(false), Job::FollowPods),
         ];
-        let stages = scripts.map(|script| Stage::replay(script, Job::FollowPods));
         let [listed, shuffled, sorted] =
             self.runner.run(stages.each_ref().map(|it| (Keelwatch, it))).await;
         for (order, filled) in [("in random order", shuffled), ("app by app", sorted)] {
@@ -211,6 +221,11 @@ impl Bench {
         self.add(BesideItself, work, Unit::Bytes, (&stalled[Peak], &stalled[Early]), AtMost(1.1));
         let work = "The same: time for another to get them all, to its time alone".into();
         self.add(BesideItself, work, Unit::Seconds, (&stalled[Wall], &alone[Wall]), AtMost(1.1));
+    }
+
+    fn beside_lean(&mut self, work: &str, pair: (&Figures, &Figures)) {
+        self.compare(BesideLean, work, pair, Peak, Target::None);
+        self.compare(BesideLean, work, pair, Cpu, Target::None);
     }
 
     async fn listed_pods(&mut self) -> Script {
@@ -264,7 +279,7 @@ fn assert_all(notified: &Sample, expected: usize) {
 }
 
 fn count(number: usize) -> String {
-    if number < 1000 { number.to_string() } else { digits(number as f64) }
+    grouped(number as f64)
 }
 
 fn kubeconfig(plane: &ControlPlane) -> PathBuf {

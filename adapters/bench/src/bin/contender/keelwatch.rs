@@ -39,12 +39,16 @@ pub(crate) async fn run(client: Client, contender: Contender, job: Job, meter: &
     match job {
         Job::SyncPods => {
             let pods = informers.typed::<Pod>();
-            let _index = (contender == Contender::Indexed).then(|| by_node(&pods));
+            let index = (contender == Contender::Indexed).then(|| by_node(&pods));
             if contender == Contender::Decoding {
                 pods.wait_for_sync(PATIENCE).await.unwrap();
                 pods.state().unwrap().for_each(|pod| drop(black_box(pod.unwrap())));
             }
-            sync(&informers, &[pods], meter).await;
+            sync(&informers, std::slice::from_ref(&pods), meter).await;
+            if let Some(index) = index {
+                let targets = Targets::among(pods.state().unwrap().flatten());
+                targets.count_on_each_node(|node| index.get(node).unwrap().flatten().count());
+            }
         }
         Job::SyncSecrets => sync(&informers, &[informers.typed::<Secret>()], meter).await,
         Job::SyncGadgets(kinds) => {
@@ -79,7 +83,14 @@ async fn follow<K: Kind>(
     // Events that were merged on the way would be work not done.
     let mut changes = informer.subscribe_with(Subscribe::default().every_state()).unwrap();
     while !matches!(changes.next().await.unwrap(), Change::Synced) {}
-    let seen = changes.filter_map(|it| ready(it.object().map(|it| Seen::of(it.metadata().name()))));
+    let seen = changes.filter_map(|change| {
+        ready(change.object().map(|object| {
+            if who == Contender::Decoding {
+                black_box(object.read().unwrap());
+            }
+            Seen::of(object.metadata().name())
+        }))
+    });
     work::follow(client, meter, seen).await;
     finish(&informer, meter);
 }
@@ -117,7 +128,7 @@ async fn reconcile(maps: Informer<ConfigMap>, size: (usize, usize), meter: &mut 
     let outcomes = Controller::new(maps.clone())
         .reconcile_all_on(rounds.trigger())
         .run(async |_, _| Ok::<_, Infallible>(Action::await_change()), Arc::new(()));
-    let mut successes = outcomes.map(|outcome| drop(outcome.unwrap())).boxed();
+    let mut successes = outcomes.map(|outcome| outcome.unwrap().0.name).boxed();
     rounds.measure(meter, size, &mut successes).await;
     finish(&maps, meter);
 }

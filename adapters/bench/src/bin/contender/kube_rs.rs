@@ -116,7 +116,7 @@ async fn reconcile(client: &Client, size: (usize, usize), meter: &mut Meter) {
         |_, _, _| Action::await_change(),
         Arc::new(()),
     );
-    let mut successes = outcomes.map(|outcome| drop(outcome.unwrap())).boxed();
+    let mut successes = outcomes.map(|outcome| outcome.unwrap().0.name).boxed();
     rounds.measure(meter, size, &mut successes).await;
     meter.report.contents.add::<ConfigMap>(store.state());
 }

@@ -89,14 +89,22 @@ impl Rounds {
         &self,
         meter: &mut Meter,
         (objects, rounds): (usize, usize),
-        successes: impl Stream<Item = ()>,
+        reconciled: impl Stream<Item = String>,
     ) {
-        let mut successes = pin!(successes);
-        assert_eq!(successes.as_mut().take(objects).count().await, objects);
-        meter.restart();
-        for _ in 0..rounds {
-            self.0.notify_one();
-            assert_eq!(successes.as_mut().take(objects).count().await, objects);
+        let mut reconciled = pin!(reconciled);
+        let mut last_round = vec![None; objects];
+        for round in 0..=rounds {
+            if round == 1 {
+                meter.restart();
+            }
+            if round > 0 {
+                self.0.notify_one();
+            }
+            for _ in 0..objects {
+                let name = reconciled.next().await.unwrap();
+                let number: usize = name.trim_start_matches("map-").parse().unwrap();
+                assert_ne!(last_round[number].replace(round), Some(round), "{name} ran twice");
+            }
         }
         meter.stop();
     }
@@ -125,6 +133,10 @@ impl Targets {
 
     pub(crate) fn pod(&self, number: usize) -> &ObjectRef<Pod> {
         &self.pods[number % self.pods.len()]
+    }
+
+    pub(crate) fn count_on_each_node(&self, count: impl Fn(&str) -> usize) {
+        (0..self.nodes.len()).for_each(|number| self.count_on_node(number, &count));
     }
 
     pub(crate) fn count_on_node(&self, number: usize, count: impl Fn(&str) -> usize) {
