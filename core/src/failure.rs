@@ -55,7 +55,9 @@ impl Failure {
         Self::new(FailureKind::Timeout, format!("no answer within {limit:?}"))
     }
 
-    pub(crate) fn with_message(&self, message: impl AsRef<str>) -> Self {
+    /// The same failure in other words, such as with advice added.
+    #[must_use]
+    pub fn with_message(&self, message: impl AsRef<str>) -> Self {
         Self { retry_after: self.retry_after, ..Self::new(self.kind, message) }
     }
 }

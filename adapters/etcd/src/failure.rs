@@ -26,7 +26,7 @@ pub(crate) fn of_first_request_over_tls(error: etcd_client::Error) -> Failure {
     let broke = matches!(&error, etcd_client::Error::GRpcStatus(it) if it.source().is_some());
     let failure = of_error(error);
     let advice = if broke { "; check that etcd accepts the client certificate" } else { "" };
-    Failure::new(failure.kind(), format!("{}{advice}", failure.message()))
+    failure.with_message(format!("{}{advice}", failure.message()))
 }
 
 pub(crate) fn of_cancellation(response: &PbWatchResponse) -> Failure {

@@ -64,7 +64,7 @@ impl Session {
         let uri = self.etcd.0.members[self.member].uri();
         let address = uri.authority().map(ToString::to_string).unwrap_or_default();
         let failed = move |failure: Failure| {
-            Reply::Failed(Failure::new(failure.kind(), format!("{address}: {}", failure.message())))
+            Reply::Failed(failure.with_message(format!("{address}: {}", failure.message())))
         };
         all.map(move |reply| reply.unwrap_or_else(&failed)).boxed()
     }

@@ -75,8 +75,7 @@ async fn send_body(
 
 /// The same failure, saying what to do about it.
 pub(crate) fn advised(failure: &Failure, advice: &str) -> Failure {
-    let advised = Failure::new(failure.kind(), format!("{}; {advice}", failure.message()));
-    failure.retry_after().into_iter().fold(advised, Failure::with_retry_after)
+    failure.with_message(format!("{}; {advice}", failure.message()))
 }
 
 pub(crate) async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, Failure> {
