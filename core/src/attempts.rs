@@ -25,7 +25,7 @@ impl Attempts {
         random: &mut Random,
     ) -> bool {
         let delay = backoff.delay(self.failures, random);
-        self.retry_at = Some(now + delay.max(failure.retry_after().unwrap_or_default()));
+        self.retry_at = Some(now + failure.stretch(delay));
         self.failures = self.failures.saturating_add(1);
         let kind = failure.kind();
         self.failure.replace(failure).is_none_or(|earlier| earlier.kind() != kind)

@@ -51,6 +51,11 @@ impl Failure {
         self.retry_after
     }
 
+    /// Makes `delay` as long as the server asked for, if that is longer.
+    pub(crate) fn stretch(&self, delay: Duration) -> Duration {
+        delay.max(self.retry_after.unwrap_or_default())
+    }
+
     pub(crate) fn unanswered(limit: Duration) -> Self {
         Self::new(FailureKind::Timeout, format!("no answer within {limit:?}"))
     }

@@ -35,6 +35,8 @@ pub mod endpoints;
 pub mod factory;
 pub mod fanout;
 pub mod informer;
+#[doc(hidden)]
+pub mod internal;
 pub mod lease;
 pub mod queue;
 pub mod registrar;

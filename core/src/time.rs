@@ -1,6 +1,9 @@
 use core::ops::Add;
 use core::time::Duration;
 
+/// How often a lasting problem is recorded again. The API server drops an Event after an hour.
+pub(crate) const EVENT_REMINDER: Duration = Duration::from_secs(30 * 60);
+
 /// A point on a monotonic clock, measured from an origin of the caller's choice.
 ///
 /// Arithmetic saturates, so no duration can make a machine panic.

@@ -15,5 +15,5 @@ pub mod mirror;
 
 mod events;
 mod found;
-mod seamless;
+mod streams;
 mod task;

@@ -1,7 +1,6 @@
 //! Performs what one storage watch asks for.
 
 use std::future::pending;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -9,7 +8,7 @@ use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use keelwatch_core::storage_watch::{Input, Output, Reply, StorageWatch};
 use keelwatch_core::{Machine, Ticket};
-use keelwatch_tokio::Clock;
+use keelwatch_tokio::internal::{Clock, random_seed};
 use tokio::task::JoinSet;
 use tracing::{debug, warn};
 
@@ -20,7 +19,7 @@ pub(crate) struct Driver {
     pub(crate) machine: StorageWatch<Object>,
     pub(crate) selection: Arc<Selection>,
     etcd: Etcd,
-    clock: Clock,
+    pub(crate) clock: Clock,
     session: Option<Session>,
     request: Option<(Ticket, BoxStream<'static, Reply>)>,
     decoding: JoinSet<Input<Object>>,
@@ -125,7 +124,7 @@ impl Driver {
 
 fn settings(etcd: &Etcd, selection: &Selection, config: Config) -> (Config, u64) {
     let config = config.members(etcd.0.members.len(), etcd.0.preferred.load(Relaxed));
-    (config.filtered(selection.is_filtered()), RandomState::new().hash_one(()))
+    (config.filtered(selection.is_filtered()), random_seed())
 }
 
 async fn next_reply(request: &mut Option<(Ticket, BoxStream<'static, Reply>)>) -> Input<Object> {

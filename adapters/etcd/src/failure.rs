@@ -72,7 +72,7 @@ fn of_status(code: Code, message: &str) -> Failure {
 
 /// The outer layers say only "transport error".
 pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+    keelwatch_tokio::internal::causes(error).last().unwrap_or(error).to_string()
 }
 
 #[cfg(test)]

@@ -24,7 +24,7 @@ mod builder;
 mod driver;
 mod etcd;
 mod failure;
-mod revisions;
+mod frames;
 mod session;
 mod source;
 mod watch;

@@ -4,11 +4,12 @@ use std::pin::pin;
 
 use futures_util::FutureExt;
 use keelwatch_core::informer::{ListRequest, WatchRequest};
+use keelwatch_core::internal::WholeRevisions;
 use keelwatch_tokio::{Feed, Source};
 use keelwatch_wire::PageEnd;
 
 use crate::driver::Driver;
-use crate::revisions::Revisions;
+use crate::frames::push_ready;
 use crate::{Config, Etcd, Failure, FailureKind};
 
 #[async_trait::async_trait]
@@ -17,8 +18,8 @@ impl Source for Etcd {
         let selection = self.0.layout.select(feed.identity())?;
         let config = for_informers().page_size(request.limit());
         let mut driver = Driver::page(self, selection, request.token(), config)?;
-        let mut revisions = Revisions::default();
-        while revisions.push_ready(&mut driver, feed).await? {
+        let mut revisions = WholeRevisions::default();
+        while push_ready(&mut revisions, &mut driver, feed).await? {
             driver.step().await;
         }
         let revision = driver.machine.status().received.unwrap_or_default();
@@ -38,8 +39,8 @@ impl Source for Etcd {
             feed.opened();
         }
 
-        let mut revisions = Revisions::default();
-        while revisions.push_ready(&mut driver, feed).await? {
+        let mut revisions = WholeRevisions::default();
+        while push_ready(&mut revisions, &mut driver, feed).await? {
             tokio::select! {
                 biased;
                 () = &mut timeout => driver.machine.drain(),

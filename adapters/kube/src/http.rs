@@ -2,13 +2,12 @@
 //!
 //! kube's own readers buffer whole pages, always decode, and log bodies that they cannot parse.
 
-use std::error::Error;
-
 use bytes::Bytes;
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
 use http::{Method, Request, Response, StatusCode};
 use http_body_util::BodyExt;
 use keelwatch_core::{Failure, FailureKind};
+use keelwatch_tokio::internal::causes;
 use kube::Client;
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -142,16 +141,12 @@ pub fn failure_of(error: kube::Error) -> Failure {
 }
 
 fn client_failure(error: kube::Error) -> Failure {
-    let outermost: &(dyn Error + 'static) = &error;
-    let chain: Vec<_> =
-        std::iter::successors(Some(outermost), |&error| error.source()).take(16).collect();
     // These errors quote the output of credential plugins, which may hold a token.
-    if chain.iter().any(|error| error.is::<kube::client::AuthError>()) {
+    if causes(&error).any(|error| error.is::<kube::client::AuthError>()) {
         let message = "no credentials could be obtained; check that the kubeconfig's token file \
                        or credential plugin works, and log in again if need be";
         return Failure::new(FailureKind::Unauthorized, message);
     }
-    // The outer layers say only that something inside them failed.
-    let root_cause = chain.last().map(ToString::to_string).unwrap_or_default();
+    let root_cause = causes(&error).last().map(ToString::to_string).unwrap_or_default();
     Failure::new(FailureKind::Connection, root_cause)
 }

@@ -1,6 +1,5 @@
 use std::collections::BTreeMap;
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -10,7 +9,8 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use crate::informer::{Cell, Driver, wait_for_sync};
-use crate::{Clock, Informer, Request, Source, Status, SyncError};
+use crate::internal::{Clock, random_seed};
+use crate::{Informer, Request, Source, Status, SyncError};
 
 /// Shares informers and runs them. Clones are the same factory. The [crate](crate) has an example.
 #[derive(Clone)]
@@ -90,7 +90,7 @@ impl FactoryBuilder {
 impl Factory {
     /// Begins a factory with these sources and settings.
     pub fn builder(config: Config<Arc<dyn Source>>) -> FactoryBuilder {
-        let seed = RandomState::new().hash_one(());
+        let seed = random_seed();
         FactoryBuilder { config, objects: keelwatch_wire::Config::default(), seed }
     }
 

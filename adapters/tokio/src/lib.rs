@@ -44,16 +44,15 @@
 
 pub mod endpoints;
 pub mod fanout;
+#[doc(hidden)]
+pub mod internal;
 pub mod registrar;
 
-mod clock;
-mod contain;
 mod factory;
 mod informer;
 mod request;
 mod source;
 
-pub use clock::Clock;
 pub use factory::{Factory, FactoryBuilder};
 pub use informer::{Feed, Index, Informer, Snapshot, Status, Subscription, SyncError};
 pub use request::Request;

@@ -170,7 +170,7 @@ impl Discovery {
         }
         let delay = Backoff::default().delay(self.failures, &mut self.random);
         self.failures = self.failures.saturating_add(1);
-        self.not_before = now + delay.max(cause.retry_after().unwrap_or_default());
+        self.not_before = now + cause.stretch(delay);
         self.routine_at = self.not_before;
     }
 }

@@ -9,12 +9,11 @@ use super::machine::Pending;
 use super::source::Entry;
 use super::{Fanout, Output, Problem, SourceRequest};
 use crate::queue::{self, Outcome, Priority, Queue};
+use crate::time::EVENT_REMINDER;
 use crate::{Backoff, Failure, Instant, Key, Machine, Ticket};
 
 /// What fails once and then works needs no Event, and what fails in many targets needs only one.
 const PATIENCE: Duration = Duration::from_secs(2);
-/// The API server drops an Event after an hour.
-const REMINDER: Duration = Duration::from_secs(30 * 60);
 
 #[derive(Debug)]
 pub(super) struct Warnings(pub(super) Queue<Key>);
@@ -62,7 +61,7 @@ impl<C: Clone + PartialEq> Fanout<C> {
             self.outputs.extend(unlogged.map(|it| Output::Trouble(key.clone(), it.to_string())));
             (warned.problems, warned.at) = (problems.clone(), None);
         }
-        match warned.at.map(|at| at + REMINDER).filter(|due| now < *due) {
+        match warned.at.map(|at| at + EVENT_REMINDER).filter(|due| now < *due) {
             _ if problems.is_empty() => finish(Outcome::Done),
             Some(due) => finish(Outcome::Again(due.since(now))),
             None => {
@@ -74,7 +73,7 @@ impl<C: Clone + PartialEq> Fanout<C> {
     }
 
     pub(super) fn warned(&mut self, run: Ticket, key: Key, result: Result<(), Failure>) {
-        let outcome = if result.is_ok() { Outcome::Again(REMINDER) } else { Outcome::Failed };
+        let outcome = if result.is_ok() { Outcome::Again(EVENT_REMINDER) } else { Outcome::Failed };
         self.warnings.0.handle(self.now, queue::Input::Finished(run, outcome));
         let Some(Entry { warned, .. }) = self.sources.get_mut(&key) else { return };
         let was_failing = core::mem::replace(&mut warned.is_failing, result.is_err());

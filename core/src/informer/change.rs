@@ -58,7 +58,7 @@ impl<O> Change<O> {
         }
     }
 
-    pub(super) fn tombstone(object: O) -> Self {
+    pub(crate) fn tombstone(object: O) -> Self {
         Self::Deleted { object, stale: true }
     }
 }

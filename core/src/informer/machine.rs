@@ -232,7 +232,7 @@ impl<O: Object> Informer<O> {
         if !link.event(now, version, out) {
             return;
         }
-        let was_unreadable = key.is_some_and(|key| store.is_unreadable(key));
+        let was_unreadable = key.filter(|key| store.is_unreadable(key)).cloned();
         let key = key.cloned();
         let audience = &mut Audience { subscribers, out };
         match (event, key) {
@@ -247,8 +247,11 @@ impl<O: Object> Informer<O> {
             }
             _ => {}
         }
-        if was_unreadable {
+        if let Some(key) = was_unreadable {
             subscribers.settle_inherited(store, out);
+            if !store.is_unreadable(&key) {
+                out.notice(Notice::NoLongerUnreadable(key));
+            }
         }
     }
 

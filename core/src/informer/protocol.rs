@@ -7,7 +7,7 @@ use core::time::Duration;
 
 use super::{IndexId, Item, SubscriberId};
 use crate::machine::Counter;
-use crate::{Failure, Ticket, Unreadable};
+use crate::{Failure, Key, Ticket, Unreadable};
 
 /// Something that happened to an [`Informer`](super::Informer).
 #[derive(Clone, Debug)]
@@ -184,6 +184,8 @@ pub enum Notice {
     StreamingUnsupported,
     /// An object could not be read. Each version is reported once.
     Unreadable(Unreadable),
+    /// An object that could not be read has been deleted, or can be read again.
+    NoLongerUnreadable(Key),
     /// An index's values could not be computed for an object.
     Unindexed(IndexId, Unreadable),
     /// An index that was added late has caught up, or was removed before it did.

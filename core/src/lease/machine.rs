@@ -175,7 +175,7 @@ impl Lease {
             self.outputs.push_back(Output::Failing(failure.clone()));
         }
         let pause = self.random.jitter(self.config.retry_period / 2);
-        let until = now + pause.max(failure.retry_after().unwrap_or_default());
+        let until = now + failure.stretch(pause);
         self.step = Step::Waiting { until, renews: false };
         self.failure = Some(failure);
     }

@@ -1,9 +1,9 @@
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use keelwatch_kube::{Discovery, Informers, Leadership};
 use keelwatch_tokio::endpoints::Driver;
+use keelwatch_tokio::internal::random_seed;
 use kube::Client;
 
 use super::running::Work;
@@ -55,7 +55,7 @@ impl Endpoints {
             leadership: None,
             config: Config::default(),
             dry_run: false,
-            seed: RandomState::new().hash_one(()),
+            seed: random_seed(),
         }
     }
 }

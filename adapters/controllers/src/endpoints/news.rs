@@ -1,19 +1,17 @@
 //! From the events of six informers to one stream of observations.
 
 use std::collections::BTreeMap;
-use std::future::ready;
 use std::sync::Arc;
 
-use futures_util::stream::{self, select_all};
-use futures_util::{Stream, StreamExt};
+use futures_util::{Stream, StreamExt, stream};
 use keelwatch_core::endpoints::{Observation, View};
 use keelwatch_kube::registrar::{Event, InformerWatches};
-use keelwatch_kube::{Change, Failure, Gvk, Key, Object, Unreadable};
+use keelwatch_kube::{Change, Gvk, Key, Object, Unreadable};
 use tracing::warn;
 
 use super::resource::EndpointGroup;
 use super::{Names, views};
-use crate::seamless::seamless;
+use crate::streams::{merge_while_whole, seamless};
 
 const KINDS: [(View, &str, &str); 6] = [
     (View::Services, "", "Service"),
@@ -24,7 +22,7 @@ const KINDS: [(View, &str, &str); 6] = [
     (View::Records, "keelwatch.dev", "EndpointGroup"),
 ];
 
-/// It ends as soon as one informer has been shut down, as the rest would be a partial view.
+/// It ends as soon as one informer has been shut down.
 pub(super) fn follow(
     watches: &InformerWatches,
     names: &Arc<Names>,
@@ -33,10 +31,9 @@ pub(super) fn follow(
         let mut reader =
             Reader { view, names: names.clone(), garbled: Vec::new(), misfits: BTreeMap::new() };
         let events = watches.events(&Gvk::new(group, "v1", kind));
-        let observations = seamless(events).flat_map(move |event| stream::iter(reader.hear(event)));
-        observations.map(Some).chain(stream::iter([None])).boxed()
+        seamless(events).flat_map(move |event| stream::iter(reader.hear(event))).boxed()
     });
-    select_all(streams).take_while(|it| ready(it.is_some())).filter_map(ready)
+    merge_while_whole(streams)
 }
 
 struct Reader {
@@ -66,7 +63,7 @@ impl Reader {
                 let advice =
                     "install its definition with `keelwatch crds endpoints | kubectl create -f -`";
                 let failure =
-                    Failure::new(failure.kind(), format!("EndpointGroup is not served; {advice}"));
+                    failure.with_message(format!("EndpointGroup is not served; {advice}"));
                 warn!("{}", failure.message());
                 return vec![Observation::Failing(view, Some(failure))];
             }

@@ -10,7 +10,7 @@ use kube::core::{ApiResource, DynamicObject};
 use kube::{Api, Client};
 use tracing::warn;
 
-use crate::seamless::seamless;
+use crate::streams::seamless;
 
 /// One namespaced kind in one cluster, and how to reach it.
 #[derive(Clone)]
@@ -63,7 +63,7 @@ impl Collection {
                 Event::Unserved(failure) => {
                     let message = format!("{kind}: {}; install its definition", failure.message());
                     warn!("{message}");
-                    Some(News::Failing(Some(Failure::new(failure.kind(), message))))
+                    Some(News::Failing(Some(failure.with_message(message))))
                 }
                 Event::Failing(failure) => Some(News::Failing(Some(failure))),
                 Event::Recovered => Some(News::Failing(None)),

@@ -1,5 +1,3 @@
-use std::future::ready;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -8,12 +6,14 @@ use futures_util::future::Either;
 use futures_util::stream::{self, BoxStream};
 use keelwatch_core::fanout::{News, Source, fleet};
 use keelwatch_kube::{Discovery, Informers, Leadership};
+use keelwatch_tokio::internal::random_seed;
 use kube::Client;
 
 use super::Hub;
 use super::resources::{self, EXPORT, FIELDS, FINALIZER, IMPORT, SERVICE_IMPORT};
 use crate::events::WallClock;
 use crate::fanout::{Collection, Config, Content, Copies, Fanout, Originals};
+use crate::streams::merge_while_whole;
 use crate::task::{Task, run_term};
 
 /// Imports that have been stored carry this, so it must never change.
@@ -39,8 +39,7 @@ impl Hub {
             Collection::shared(client.clone(), resources::resource(kind), informers, discovery)
         };
         let (leadership, config, dry_run, wall_clock) = Default::default();
-        let (collections, seed) =
-            ([EXPORT, IMPORT, SERVICE_IMPORT].map(collection), RandomState::new().hash_one(()));
+        let (collections, seed) = ([EXPORT, IMPORT, SERVICE_IMPORT].map(collection), random_seed());
         Builder { collections, leadership, config, dry_run, wall_clock, seed }
     }
 }
@@ -107,22 +106,11 @@ impl Builder {
     }
 }
 
-/// It ends with either view, as the other alone would be out of date.
 fn join(exports: &Collection, services: &Collection) -> BoxStream<'static, News<Source<Content>>> {
-    let exports = exports
-        .watch(resources::read_export)
-        .map(Either::Left)
-        .map(Some)
-        .chain(stream::iter([None]));
-    let services = services
-        .watch(resources::read_service_import)
-        .map(Either::Right)
-        .map(Some)
-        .chain(stream::iter([None]));
+    let exports = exports.watch(resources::read_export).map(Either::Left).boxed();
+    let services = services.watch(resources::read_service_import).map(Either::Right).boxed();
     let mut hub = fleet::Hub::default();
-    let both =
-        stream::select(exports, services).take_while(|it| ready(it.is_some())).filter_map(ready);
-    let sources = both.flat_map(move |news| {
+    let sources = merge_while_whole([exports, services]).flat_map(move |news| {
         stream::iter(match news {
             Either::Left(news) => hub.hear_exports(news),
             Either::Right(news) => hub.hear_imports(news),

@@ -21,21 +21,19 @@
 
 mod directory;
 mod gatekeeper;
-mod list;
 mod named;
 mod resources;
 
 use std::collections::BTreeSet;
-use std::hash::{BuildHasher, RandomState};
 
 use keelwatch_kube::registrar::{
     Config, InformerWatches, NamespacePattern, Registrar, Sink, Watches,
 };
 use keelwatch_kube::{Discovery, Informers, KindName};
+use keelwatch_tokio::internal::random_seed;
 use tokio::task::JoinSet;
 
 pub use directory::{Directory, OpenError};
-use gatekeeper::Gatekeeper;
 pub use resources::crds;
 
 /// Where Gatekeeper is usually installed.
@@ -60,7 +58,7 @@ impl Mirror {
             config_namespace: DEFAULT_CONFIG_NAMESPACE.into(),
             gatekeeper: true,
             config: Config::default(),
-            seed: RandomState::new().hash_one(()),
+            seed: random_seed(),
         }
     }
 
@@ -146,8 +144,8 @@ impl Builder {
         registrar.set_exclusions(self.exclusions.clone());
         if self.gatekeeper {
             let watches = InformerWatches::new(&self.informers, &self.discovery);
-            let gatekeeper = Gatekeeper::new(registrar.clone(), self.exclusions);
-            followers.spawn(gatekeeper.follow(watches, self.config_namespace));
+            let (registrar, namespace) = (registrar.clone(), self.config_namespace);
+            followers.spawn(gatekeeper::follow(watches, registrar, self.exclusions, namespace));
         } else {
             registrar.start();
         }

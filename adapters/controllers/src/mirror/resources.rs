@@ -3,6 +3,7 @@
 //! The doc comments here become the descriptions in the CRDs.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use keelwatch_core::internal::gatekeeper::{Patterns, Wish};
 use keelwatch_kube::registrar::NamespacePattern;
 use keelwatch_kube::{Gvk, Object};
 use kube::{CustomResource, CustomResourceExt, Resource};
@@ -100,13 +101,17 @@ pub(super) fn kind_of<K: Resource<DynamicType = ()>>() -> Gvk {
     Gvk::new(&K::group(&()), &K::version(&()), &K::kind(&()))
 }
 
-/// What a `SyncSet` asks for, or what is wrong with it.
-pub(super) fn kinds_of_sync_set(object: &Object) -> Result<Vec<Gvk>, String> {
-    kinds("spec.gvks", spec_of::<SyncSetSpec>(object)?.gvks)
+pub(super) fn read_sync_set(object: &Object) -> Wish {
+    let kinds = spec_of::<SyncSetSpec>(object).and_then(|spec| kinds("spec.gvks", spec.gvks));
+    Wish { kinds, exclusions: Patterns::new() }
+}
+
+pub(super) fn read_config(object: &Object) -> Wish {
+    Wish { kinds: kinds_of_config(object), exclusions: legible_exclusions(object) }
 }
 
 /// What a `Config` asks for, or what is wrong with that or with its exclusions.
-pub(super) fn kinds_of_config(object: &Object) -> Result<Vec<Gvk>, String> {
+fn kinds_of_config(object: &Object) -> Result<Vec<Gvk>, String> {
     let spec = spec_of::<ConfigSpec>(object)?;
     if patterns(spec.r#match).collect::<Result<Vec<_>, _>>()?.len() > MAX_PATTERNS {
         return Err(format!("spec.match excludes more than {MAX_PATTERNS} patterns"));
@@ -115,7 +120,7 @@ pub(super) fn kinds_of_config(object: &Object) -> Result<Vec<Gvk>, String> {
 }
 
 /// The exclusions of a `Config`, or those that can be made out if it is malformed.
-pub(super) fn legible_exclusions(object: &Object) -> Vec<NamespacePattern> {
+fn legible_exclusions(object: &Object) -> Patterns {
     #[derive(Default, Deserialize)]
     struct Loose {
         r#match: Option<Vec<serde_json::Value>>,

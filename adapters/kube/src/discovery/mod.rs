@@ -5,19 +5,15 @@ mod fetch;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::future::pending;
-use std::hash::{BuildHasher, RandomState};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use futures_util::{Stream, StreamExt};
 use keelwatch_core::discovery::{self, Input, Output, WantId};
-use keelwatch_core::{Instant, Machine, Ticket};
-use keelwatch_tokio::Clock;
+use keelwatch_tokio::internal::{Driven, Driver, contained, random_seed};
 use kube::Client;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
 use crate::{Kind, KindName, Unresolved};
@@ -55,16 +51,8 @@ struct Running {
 }
 
 struct Shared {
-    state: Mutex<State>,
-    clock: Clock,
-    work: Notify,
-}
-
-struct State {
-    machine: discovery::Discovery,
-    /// The fetch that should be running.
-    fetch: Option<Ticket>,
-    followers: BTreeMap<WantId, Follower>,
+    machine: Driven<discovery::Discovery>,
+    followers: Mutex<BTreeMap<WantId, Follower>>,
 }
 
 #[derive(Default)]
@@ -80,14 +68,13 @@ impl Discovery {
     ///
     /// Outside a tokio runtime.
     pub fn new(client: Client) -> Self {
-        Self::with_seed(client, RandomState::new().hash_one(()))
+        Self::with_seed(client, random_seed())
     }
 
     /// The same with fixed jitter, so that runs repeat.
     pub fn with_seed(client: Client, seed: u64) -> Self {
-        let machine = discovery::Discovery::new(seed);
-        let state = Mutex::new(State { machine, fetch: None, followers: BTreeMap::new() });
-        let shared = Arc::new(Shared { state, clock: Clock::start(), work: Notify::new() });
+        let machine = Driven::new(discovery::Discovery::new(seed));
+        let shared = Arc::new(Shared { machine, followers: Mutex::default() });
         let task = tokio::spawn(drive(shared.clone(), Fetcher::new(client))).abort_handle();
         Self(Arc::new(Running { shared, task }))
     }
@@ -99,22 +86,22 @@ impl Discovery {
 
     /// What `name` stands for now, and again whenever that changes.
     pub fn follow(&self, name: KindName) -> Answers {
-        let want = self.0.shared.update(|state, now| {
-            let want = state.machine.want(now, name);
-            state.followers.insert(want, Follower::default());
-            want
-        });
+        let Shared { machine, followers } = &*self.0.shared;
+        // Held meanwhile, so that the task cannot find an answer without its follower.
+        let mut followers = followers.lock();
+        let want = machine.update(|machine, now| machine.want(now, name));
+        followers.insert(want, Follower::default());
         Answers { discovery: self.clone(), want }
     }
 
     /// Asks the server again soon, as when an informer finds its kind gone.
     pub fn refresh(&self) {
-        self.0.shared.update(|state, now| state.machine.refresh(now));
+        self.0.shared.machine.update(|machine, now| machine.refresh(now));
     }
 
     /// What `name` stood for at the last fetch, which may be a minute old.
     pub(crate) fn recall(&self, name: &KindName) -> Option<Kind> {
-        self.0.shared.state.lock().machine.catalog()?.resolve(name).ok()
+        self.0.shared.machine.read(|machine, _| machine.catalog()?.resolve(name).ok())
     }
 }
 
@@ -125,66 +112,34 @@ impl Drop for Running {
 }
 
 impl Shared {
-    fn update<T>(&self, change: impl FnOnce(&mut State, Instant) -> T) -> T {
-        let (mut state, mut wakers) = (self.state.lock(), Vec::new());
-        let result = change(&mut state, self.clock.now());
-        while let Some(output) = state.machine.poll_output() {
-            match output {
-                Output::Fetch(ticket) => state.fetch = Some(ticket),
-                Output::Cancel(_) => state.fetch = None,
-                Output::Changed(want) => {
-                    let follower = state.followers.entry(want).or_default();
-                    follower.has_news = true;
-                    wakers.extend(follower.waker.take());
-                }
-                _ => {}
-            }
-        }
-        drop(state);
-        wakers.into_iter().for_each(Waker::wake);
-        self.work.notify_one();
-        result
-    }
-
-    /// Keeps the timer until the fetch that should be running is no longer `running`.
-    async fn next_fetch(&self, running: Option<Ticket>) -> Option<Ticket> {
-        loop {
-            let (fetch, deadline) = {
-                let state = self.state.lock();
-                (state.fetch, state.machine.deadline())
-            };
-            if fetch != running {
-                return fetch;
-            }
-            tokio::select! {
-                biased;
-                () = self.work.notified() => {}
-                () = self.clock.sleep_until(deadline) => {
-                    self.update(|state, now| state.machine.handle_timeout(now));
-                }
-            }
-        }
+    fn wake(&self, want: WantId) {
+        let waker = self.followers.lock().get_mut(&want).and_then(|follower| {
+            follower.has_news = true;
+            follower.waker.take()
+        });
+        waker.into_iter().for_each(Waker::wake);
     }
 }
 
-async fn drive(shared: Arc<Shared>, mut fetcher: Fetcher) {
-    let mut running = None;
+async fn drive(shared: Arc<Shared>, fetcher: Fetcher) {
+    let (fetcher, shared) = (&tokio::sync::Mutex::new(fetcher), &*shared);
+    let mut driver = Driver::new(&shared.machine);
     loop {
-        let perform = async {
-            if let Some(ticket) = running {
-                let input = match fetcher.catalog().await {
-                    Ok(catalog) => Input::Fetched(ticket, catalog),
-                    Err(failure) => Input::Failed(ticket, failure),
-                };
-                shared.update(|state, now| state.machine.handle(now, input));
+        for output in driver.outputs() {
+            match output {
+                Output::Fetch(ticket) => driver.request(ticket, async move {
+                    let fetch = async { fetcher.lock().await.catalog().await };
+                    match contained("the client", fetch).await {
+                        Ok(catalog) => Input::Fetched(ticket, catalog),
+                        Err(failure) => Input::Failed(ticket, failure),
+                    }
+                }),
+                Output::Cancel(ticket) => driver.cancel(ticket),
+                Output::Changed(want) => shared.wake(want),
+                _ => {}
             }
-            pending().await
-        };
-        running = tokio::select! {
-            biased;
-            next = shared.next_fetch(running) => next,
-            next = perform => next,
-        };
+        }
+        driver.wait().await;
     }
 }
 
@@ -201,10 +156,11 @@ impl Stream for Answers {
     type Item = Result<Kind, Unresolved>;
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let mut state = self.discovery.0.shared.state.lock();
-        let follower = state.followers.entry(self.want).or_default();
+        let Shared { machine, followers } = &*self.discovery.0.shared;
+        let mut followers = followers.lock();
+        let follower = followers.entry(self.want).or_default();
         if std::mem::take(&mut follower.has_news) {
-            return Poll::Ready(state.machine.answer(self.want).cloned());
+            return Poll::Ready(machine.read(|machine, _| machine.answer(self.want).cloned()));
         }
         follower.waker = Some(cx.waker().clone());
         Poll::Pending
@@ -213,10 +169,10 @@ impl Stream for Answers {
 
 impl Drop for Answers {
     fn drop(&mut self) {
-        self.discovery.0.shared.update(|state, _| {
-            state.machine.forget(self.want);
-            state.followers.remove(&self.want)
-        });
+        let Shared { machine, followers } = &*self.discovery.0.shared;
+        machine.update(|machine, _| machine.forget(self.want));
+        // A waker may run any code when it is dropped, so that happens outside the lock.
+        let _follower = followers.lock().remove(&self.want);
     }
 }
 

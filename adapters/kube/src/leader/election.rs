@@ -1,9 +1,9 @@
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use keelwatch_core::lease::Lease;
+use keelwatch_tokio::internal::random_seed;
 use kube::Client;
 use serde_json::Value;
 
@@ -42,7 +42,7 @@ impl LeaderElection {
             object: LeaseObject { client, namespace, name, wall_clock, latest: Value::Null },
             identity: None,
             config: LeaseConfig::default(),
-            seed: RandomState::new().hash_one(()),
+            seed: random_seed(),
         }
     }
 

@@ -4,22 +4,16 @@ mod election;
 mod record;
 
 use std::fmt;
-use std::future::{pending, poll_fn};
-use std::panic::AssertUnwindSafe;
-use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Poll, ready};
 
-use futures_util::FutureExt;
-use keelwatch_core::lease::{Input, Lease, Output};
-use keelwatch_core::{Instant, Machine, Printable};
-use keelwatch_tokio::Clock;
+use keelwatch_core::lease::{Input, Lease, Output, Record};
+use keelwatch_core::{Instant, Printable, Ticket};
+use keelwatch_tokio::internal::{Driven, Driver, contained};
 use metrics::Gauge;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
-use crate::{Failure, FailureKind};
+use crate::Failure;
 pub use election::LeaderElection;
 use record::LeaseObject;
 
@@ -45,11 +39,7 @@ struct Users {
 
 struct Shared {
     name: String,
-    machine: Mutex<Lease>,
-    clock: Clock,
-    /// Tells the task of a command, and waiters of a change.
-    work: Notify,
-    news: Notify,
+    machine: Driven<Lease>,
     leading: Gauge,
 }
 
@@ -57,10 +47,7 @@ impl Leadership {
     fn start(machine: Lease, object: LeaseObject) -> Self {
         let shared = Arc::new(Shared {
             name: object.name.clone(),
-            machine: Mutex::new(machine),
-            clock: Clock::start(),
-            work: Notify::new(),
-            news: Notify::new(),
+            machine: Driven::new(machine),
             leading: metrics::gauge!("leader_election_master_status", "name" => object.name.clone()),
         });
         let task = tokio::spawn(drive(shared.clone(), object)).abort_handle();
@@ -74,17 +61,17 @@ impl Leadership {
 
     /// This candidate's name.
     pub fn identity(&self) -> String {
-        self.0.shared.machine.lock().identity().into()
+        self.read(|machine, _| machine.identity().into())
     }
 
     /// Who held the lease when it was last seen.
     pub fn holder(&self) -> Option<String> {
-        self.0.shared.machine.lock().holder().map(Into::into)
+        self.read(|machine, _| machine.holder().map(Into::into))
     }
 
     /// Why the latest request failed, if it did.
     pub fn failure(&self) -> Option<Failure> {
-        self.0.shared.machine.lock().failure().cloned()
+        self.read(|machine, _| machine.failure().cloned())
     }
 
     /// Waits until this process leads, then runs `work` for as long as it does. `None` means that
@@ -107,15 +94,12 @@ impl Leadership {
     }
 
     fn begin_release(&self) {
-        let shared = &self.0.shared;
-        shared.machine.lock().release(shared.clock.now());
-        shared.work.notify_one();
-        shared.news.notify_waiters();
+        self.0.shared.machine.update(Lease::release);
     }
 
     /// Whether it has left the election, or is leaving.
     pub fn is_released(&self) -> bool {
-        self.0.shared.machine.lock().is_releasing()
+        self.read(|machine, _| machine.is_releasing())
     }
 
     pub(crate) fn join(&self) -> Participant {
@@ -128,7 +112,7 @@ impl Leadership {
     }
 
     pub(crate) fn term(&self) -> Option<u64> {
-        self.0.shared.machine.lock().term(self.0.shared.clock.now())
+        self.read(Lease::term)
     }
 
     /// Also ends on a release, after which no term can come.
@@ -136,19 +120,12 @@ impl Leadership {
         self.wait_until(|machine, now| machine.term(now) != term || machine.is_releasing()).await;
     }
 
-    /// Checks on every poll, not only on news. After the process was frozen, work may be woken
-    /// before the lease's own task has noticed the time.
+    fn read<T>(&self, look: impl FnOnce(&Lease, Instant) -> T) -> T {
+        self.0.shared.machine.read(look)
+    }
+
     async fn wait_until(&self, holds: impl Fn(&Lease, Instant) -> bool) {
-        let shared = &self.0.shared;
-        let mut news = pin!(shared.news.notified());
-        poll_fn(|cx| {
-            while !holds(&shared.machine.lock(), shared.clock.now()) {
-                ready!(news.as_mut().poll(cx));
-                news.set(shared.news.notified());
-            }
-            Poll::Ready(())
-        })
-        .await;
+        self.0.shared.machine.wait_until(holds).await;
     }
 }
 
@@ -191,70 +168,47 @@ impl Drop for Participant {
     }
 }
 
-async fn drive(shared: Arc<Shared>, mut object: LeaseObject) {
-    let mut next = shared.next_request().await;
-    while next != Output::Finished {
-        let perform = async {
-            if let Output::Read(ticket) | Output::Write(ticket, _) = next {
-                let request = async {
-                    match &next {
-                        Output::Write(_, write) => object.write(write).await.map(Some),
-                        _ => object.read().await,
-                    }
-                };
-                // This task must outlive a panic in the user's client or clock, to stop the work.
-                let answer = AssertUnwindSafe(request).catch_unwind().await.unwrap_or_else(|_| {
-                    Err(Failure::new(FailureKind::Connection, "the request panicked"))
-                });
-                let input = match answer {
-                    Ok(Some(record)) => Input::Stored(ticket, record),
-                    Ok(None) => Input::Absent(ticket),
-                    Err(failure) => Input::Failed(ticket, failure),
-                };
-                shared.machine.lock().handle(shared.clock.now(), input);
-                shared.work.notify_one();
-            }
-            pending().await
-        };
-        next = tokio::select! {
-            biased;
-            next = shared.next_request() => next,
-            never = perform => never,
-        };
-    }
-    shared.news.notify_waiters();
-}
-
-impl Shared {
-    /// Keeps the timer and passes on news until the machine makes, cancels or ends its requests.
-    async fn next_request(&self) -> Output {
-        let lease = tracing::field::display(Printable::new(&self.name));
-        loop {
-            let (output, deadline) = {
-                let mut machine = self.machine.lock();
-                machine.handle_timeout(self.clock.now());
-                (machine.poll_output(), machine.deadline())
-            };
+async fn drive(shared: Arc<Shared>, object: LeaseObject) {
+    let (object, shared) = (&tokio::sync::Mutex::new(object), &*shared);
+    let lease = tracing::field::display(Printable::new(&shared.name));
+    let mut driver = Driver::new(&shared.machine);
+    loop {
+        for output in driver.outputs() {
             match output {
-                Some(change @ (Output::Acquired | Output::Lost)) => {
-                    let leads = change == Output::Acquired;
-                    tracing::info!(
-                        lease,
-                        "{}",
-                        if leads { "leading" } else { "no longer leading" }
-                    );
-                    self.leading.set(u8::from(leads));
-                    self.news.notify_waiters();
+                Output::Read(ticket) => {
+                    driver.request(ticket, ask(ticket, async { object.lock().await.read().await }));
                 }
-                Some(Output::Failing(failure)) => tracing::warn!(lease, "{failure}"),
-                Some(request) => return request,
-                None => tokio::select! {
-                    biased;
-                    () = self.work.notified() => {}
-                    () = self.clock.sleep_until(deadline) => {}
-                },
+                Output::Write(ticket, write) => {
+                    let write = async move { object.lock().await.write(&write).await.map(Some) };
+                    driver.request(ticket, ask(ticket, write));
+                }
+                Output::Cancel(ticket) => driver.cancel(ticket),
+                Output::Acquired => {
+                    tracing::info!(lease, "leading");
+                    shared.leading.set(1);
+                }
+                Output::Lost => {
+                    tracing::info!(lease, "no longer leading");
+                    shared.leading.set(0);
+                }
+                Output::Failing(failure) => tracing::warn!(lease, "{failure}"),
+                Output::Finished => return,
+                _ => {}
             }
         }
+        driver.wait().await;
+    }
+}
+
+/// The task must outlive a panic in the user's client or clock, to stop the work.
+async fn ask(
+    ticket: Ticket,
+    request: impl Future<Output = Result<Option<Record>, Failure>>,
+) -> Input {
+    match contained("the request", request).await {
+        Ok(Some(record)) => Input::Stored(ticket, record),
+        Ok(None) => Input::Absent(ticket),
+        Err(failure) => Input::Failed(ticket, failure),
     }
 }
 

@@ -1,34 +1,21 @@
-//! Performs one controller's requests and keeps its timer.
+//! Performs one controller's requests.
 
-use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
+use std::fmt;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
-use std::{fmt, iter};
 
-use futures_util::future::abortable;
-use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, Stream, StreamExt};
+use futures_util::{Stream, StreamExt};
+use keelwatch_core::Failure;
 use keelwatch_core::endpoints::{
     Config, Controller, Input, Observation, Outcome, Output, Reply, Request, Status,
 };
-use keelwatch_core::{Failure, Instant, Machine};
-use parking_lot::Mutex;
-use tokio::time::MissedTickBehavior;
 use tracing::{debug, info, warn};
 
 use super::meters::Meters;
 use super::perform::Ports;
 use super::rehearsal::Rehearsal;
 use super::{Cluster, GroupBackend, Records};
-use crate::Clock;
-use crate::contain::contained;
-
-/// Gauges come from a walk over every endpoint.
-const GAUGE_PERIOD: Duration = Duration::from_secs(5);
-/// News that is ready together is taken in together, so that it shares its batches.
-const NEWS_AT_ONCE: usize = 256;
+use crate::internal::{self, Driven, Slot, Term, contained, random_seed};
 
 /// Runs a [`Controller`] against three ports. The [module](super) has an example.
 #[must_use = "it does nothing until it is run"]
@@ -38,17 +25,17 @@ pub struct Driver {
     config: Config,
     dry_run: bool,
     seed: u64,
-    machine: Arc<Mutex<Option<Controller>>>,
+    machine: Arc<Slot<Controller>>,
 }
 
 /// A look at what a [`Driver`] is doing, from any task.
 #[derive(Clone, Debug)]
-pub struct Monitor(Arc<Mutex<Option<Controller>>>);
+pub struct Monitor(Arc<Slot<Controller>>);
 
 impl Monitor {
     /// A report on every Service, while the driver runs.
     pub fn status(&self) -> Option<Status> {
-        self.0.lock().as_ref().map(Controller::status)
+        self.0.read(Controller::status)
     }
 }
 
@@ -64,7 +51,7 @@ impl Driver {
             meters: Meters("default".into()),
             config: Config::default(),
             dry_run: false,
-            seed: RandomState::new().hash_one(()),
+            seed: random_seed(),
             machine: Arc::default(),
         }
     }
@@ -98,66 +85,32 @@ impl Driver {
     /// Runs a new [controller](Controller::new) until `news` ends. Dropping the future drops every
     /// call under way, which is as safe as a crash.
     pub async fn run(&mut self, cluster_id: &str, news: impl Stream<Item = Observation>) {
-        let controller = Controller::new(
-            cluster_id,
-            self.config.clone(),
-            self.ports.backend.limits(),
-            self.seed,
-        );
-        let rehearsal = self.dry_run.then(Rehearsal::default);
-        if !self.dry_run {
-            self.ports.backend.take_charge();
+        let this = &*self;
+        let (config, limits) = (this.config.clone(), this.ports.backend.limits());
+        let machine = Arc::new(Driven::new(Controller::new(cluster_id, config, limits, this.seed)));
+        let rehearsal = &this.dry_run.then(Rehearsal::default);
+        if !this.dry_run {
+            this.ports.backend.take_charge();
         }
-        let term = Term::begin(self, controller);
-        let (mut news, mut gauges) =
-            (pin!(news.ready_chunks(NEWS_AT_ONCE)), tokio::time::interval(GAUGE_PERIOD));
-        gauges.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut requests, mut cancels) = (FuturesUnordered::new(), BTreeMap::new());
+        let mut term = Term::begin(&this.machine, &machine, |machine, now| {
+            let status = machine.map(|it| it.read(|it, _| it.status()));
+            this.meters.record_status(&status.unwrap_or_default(), now);
+        });
+        let (mut driver, mut news) = (internal::Driver::new(&machine), pin!(news.map(Input::Saw)));
         loop {
-            let (outputs, deadline) = term.with(|machine, now| {
-                machine.handle_timeout(now);
-                (Vec::from_iter(iter::from_fn(|| machine.poll_output())), machine.deadline())
-            });
-            for output in outputs {
+            for output in driver.outputs() {
                 match output {
-                    Output::Request(ticket, request) => {
-                        let (answer, cancel) = abortable(self.perform(rehearsal.as_ref(), request));
-                        requests.push(answer.map(move |answer| (ticket, answer)));
-                        cancels.insert(ticket, cancel);
-                    }
-                    Output::Cancel(ticket) => {
-                        cancels.remove(&ticket).iter().for_each(|it| it.abort())
-                    }
+                    Output::Request(ticket, request) => driver.request(ticket, async move {
+                        Input::Answered(ticket, this.perform(rehearsal.as_ref(), request).await)
+                    }),
+                    Output::Cancel(ticket) => driver.cancel(ticket),
                     Output::Trouble(key, line) => warn!(object = %key, "{line}"),
                     _ => {}
                 }
             }
-            // Both are taken in on each turn, so that neither can starve the other.
-            let (mut answers, mut heard) = (Vec::new(), None);
-            tokio::select! {
-                biased;
-                _ = gauges.tick() => term.record_gauges(),
-                Some(answer) = requests.next() => answers.push(answer),
-                next = news.next() => heard = Some(next),
-                () = term.clock.sleep_until(deadline) => {}
-            }
-            let Some(heard) =
-                heard.or_else(|| news.next().now_or_never()).unwrap_or(Some(Vec::new()))
-            else {
+            if !term.wait(&mut driver, &mut news).await {
                 return;
-            };
-            answers.extend(iter::from_fn(|| requests.next().now_or_never()?));
-            term.with(|machine, now| {
-                heard.into_iter().for_each(|it| machine.handle(now, Input::Saw(it)));
-                for (ticket, answer) in answers {
-                    cancels.remove(&ticket);
-                    answer
-                        .into_iter()
-                        .for_each(|it| machine.handle(now, Input::Answered(ticket, it)));
-                }
-            });
-            // Ports that never wait must not starve other tasks.
-            tokio::task::yield_now().await;
+            }
         }
     }
 
@@ -197,38 +150,6 @@ impl Driver {
             Ok(_) => {}
         }
         result
-    }
-}
-
-/// The machine of one run. What it reported ends with it.
-struct Term<'a> {
-    driver: &'a Driver,
-    clock: Clock,
-}
-
-impl<'a> Term<'a> {
-    fn begin(driver: &'a Driver, controller: Controller) -> Self {
-        *driver.machine.lock() = Some(controller);
-        Self { driver, clock: Clock::start() }
-    }
-
-    fn with<T>(&self, change: impl FnOnce(&mut Controller, Instant) -> T) -> T {
-        change(
-            self.driver.machine.lock().as_mut().expect("its term has not ended"),
-            self.clock.now(),
-        )
-    }
-
-    fn record_gauges(&self) {
-        let status = self.driver.monitor().status().unwrap_or_default();
-        self.driver.meters.record_status(&status, self.clock.now());
-    }
-}
-
-impl Drop for Term<'_> {
-    fn drop(&mut self) {
-        *self.driver.machine.lock() = None;
-        self.record_gauges();
     }
 }
 

@@ -1,6 +1,5 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,8 +7,8 @@ use keelwatch_core::fanout::{self, Config, Status};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::driver::Term;
-use super::{Cluster, Sources};
+use super::{Cluster, Sources, driver};
+use crate::internal::{Slot, random_seed};
 
 /// Keeps copies of some [`Sources`] in the [`Cluster`]s that have joined, while it is [run](Self::run).
 ///
@@ -20,7 +19,7 @@ pub struct Fanout<C>(Arc<Shared<C>>);
 pub(super) struct Shared<C> {
     pub(super) settings: Builder<C>,
     pub(super) clusters: Mutex<Clusters<C>>,
-    pub(super) machine: Mutex<Option<fanout::Fanout<C>>>,
+    pub(super) machine: Slot<fanout::Fanout<C>>,
     /// Tells the driver that clusters have joined or left.
     pub(super) changed: Notify,
     turn: tokio::sync::Mutex<()>,
@@ -78,7 +77,7 @@ impl<C> Builder<C> {
 impl<C: Clone + PartialEq + Send + Sync + 'static> Fanout<C> {
     /// Begins a fan-out of `sources`.
     pub fn builder(sources: impl Sources<C>) -> Builder<C> {
-        let (name, seed) = ("default".into(), RandomState::new().hash_one(()));
+        let (name, seed) = ("default".into(), random_seed());
         Builder {
             sources: Arc::new(sources),
             name,
@@ -104,7 +103,7 @@ impl<C: Clone + PartialEq + Send + Sync + 'static> Fanout<C> {
 
     /// A report on every cluster and source, while it runs.
     pub fn status(&self) -> Option<Status> {
-        self.0.machine.lock().as_ref().map(fanout::Fanout::status)
+        self.0.machine.read(fanout::Fanout::status)
     }
 
     /// Watches and works until the view of the sources ends. A second call waits for the first.
@@ -113,7 +112,7 @@ impl<C: Clone + PartialEq + Send + Sync + 'static> Fanout<C> {
     /// from nothing, so it suits `Leadership::while_leading`.
     pub async fn run(&self) {
         let _turn = self.0.turn.lock().await;
-        Term::begin(&self.0).run().await;
+        driver::run(&self.0).await;
     }
 
     fn set_cluster(&self, name: &str, cluster: Option<Arc<dyn Cluster<C>>>) {

@@ -5,7 +5,7 @@ use keelwatch_core::{Failure, FailureKind, Key, Printable};
 use tracing::{debug, info};
 
 use super::{Builder, Cluster};
-use crate::contain::contained;
+use crate::internal::contained;
 
 impl<C: Clone + Send + Sync + 'static> Builder<C> {
     pub(super) async fn copy(

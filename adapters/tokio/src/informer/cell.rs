@@ -17,7 +17,7 @@ use tokio::sync::{Notify, oneshot};
 use super::index::Indexer;
 use super::log::log;
 use super::meters::{Levels, Meters};
-use crate::Clock;
+use crate::internal::Clock;
 
 pub(crate) struct Cell {
     pub(super) identity: Identity,

@@ -2,17 +2,17 @@
 
 use std::future::pending;
 use std::mem;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 use keelwatch_core::informer::{Output, Reply};
-use keelwatch_core::{Failure, FailureKind, Machine, Ticket};
+use keelwatch_core::{Failure, Machine, Ticket};
 use keelwatch_wire::{Config, Ingester, Object, PageEnd, Transform};
 
 use super::index::backfill;
 use super::{Cell, Feed};
 use crate::Source;
+use crate::internal::contained;
 
 pub(crate) struct Driver {
     cell: Arc<Cell>,
@@ -100,15 +100,11 @@ async fn next_request(cell: &Arc<Cell>) -> Option<Output<Object>> {
     }
 }
 
-/// A panic in a source must not end the informer in silence.
 async fn outcome<T>(
     request: impl Future<Output = Result<T, Failure>>,
     success: impl FnOnce(T) -> Reply<Object>,
 ) -> Reply<Object> {
-    match AssertUnwindSafe(request).catch_unwind().await {
-        Ok(result) => result.map_or_else(Reply::Failed, success),
-        Err(_) => Reply::Failed(Failure::new(FailureKind::Connection, "the source panicked")),
-    }
+    contained("the source", request).await.map_or_else(Reply::Failed, success)
 }
 
 fn page_end(end: PageEnd) -> Reply<Object> {

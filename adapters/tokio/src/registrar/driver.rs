@@ -1,92 +1,62 @@
-//! The task that performs one registrar's requests and keeps its timer.
+//! The task that performs one registrar's requests.
 
-use std::collections::BTreeMap;
-use std::iter;
 use std::sync::Arc;
 
-use futures_util::future::{AbortHandle, Abortable, BoxFuture, abortable};
-use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, StreamExt};
-use keelwatch_core::registrar::{Input, Output};
-use keelwatch_core::{Machine, Ticket};
+use keelwatch_core::Ticket;
+use keelwatch_core::registrar::{Input, Output, Registrar};
 use keelwatch_wire::Object;
+use tokio::sync::SetOnce;
 use tracing::{info, warn};
 
 use super::meters::Meters;
-use super::shared::Shared;
 use super::{Outlet, Sink, Watches};
-use crate::contain::contained;
+use crate::internal::{Driven, Driver, contained};
 
-type Reply = (Ticket, Input<Object>);
-
-pub(super) struct Driver {
-    shared: Arc<Shared>,
-    watches: Arc<dyn Watches>,
-    sink: Arc<dyn Sink>,
-    meters: Meters,
-    requests: FuturesUnordered<Abortable<BoxFuture<'static, Reply>>>,
-    cancels: BTreeMap<Ticket, AbortHandle>,
+/// One machine, shared between its task, its watches and its handles.
+pub(super) struct Shared {
+    pub(super) machine: Driven<Registrar<Object>>,
+    pub(super) stopping: SetOnce<()>,
+    pub(super) stopped: SetOnce<()>,
 }
 
-impl Driver {
-    pub(super) fn new(
-        shared: Arc<Shared>,
-        watches: Arc<dyn Watches>,
-        sink: Arc<dyn Sink>,
-        meters: Meters,
-    ) -> Self {
-        Self {
-            shared,
-            watches,
-            sink,
-            meters,
-            requests: FuturesUnordered::new(),
-            cancels: BTreeMap::new(),
-        }
-    }
+pub(super) struct Ports {
+    pub(super) watches: Arc<dyn Watches>,
+    pub(super) sink: Arc<dyn Sink>,
+}
 
-    pub(super) async fn run(mut self) {
-        let shared = self.shared.clone();
-        while !(shared.stopping.initialized() && self.requests.is_empty()) {
-            let (outputs, sizes, deadline) = {
-                let mut machine = shared.machine.lock();
-                machine.handle_timeout(shared.clock.now());
-                let outputs: Vec<_> = iter::from_fn(|| machine.poll_output()).collect();
-                (outputs, Meters::sizes_of(machine.watch_set()), machine.deadline())
-            };
+struct Task<'a> {
+    shared: &'a Arc<Shared>,
+    driver: Driver<'a, Registrar<Object>>,
+    ports: Ports,
+    meters: Meters,
+}
+
+pub(super) async fn run(shared: Arc<Shared>, ports: Ports, meters: Meters) {
+    Task { shared: &shared, driver: Driver::new(&shared.machine), ports, meters }.run().await;
+    _ = shared.stopped.set(());
+}
+
+impl<'a> Task<'a> {
+    async fn run(mut self) {
+        while !(self.shared.stopping.initialized() && self.driver.is_idle()) {
+            let outputs = self.driver.outputs();
+            let sizes = self.shared.machine.read(|it, _| Meters::sizes_of(it.watch_set()));
             self.meters.record_kinds(sizes);
             outputs.into_iter().for_each(|output| self.perform(output));
-            shared.news.notify_waiters();
-            tokio::select! {
-                biased;
-                Some(reply) = self.requests.next() => {
-                    if let Ok((ticket, input)) = reply {
-                        self.cancels.remove(&ticket);
-                        shared.handle(input);
-                    }
-                    // A sink that never waits must not starve the watches.
-                    tokio::task::yield_now().await;
-                }
-                () = shared.work.notified() => {}
-                () = shared.clock.sleep_until(deadline) => {}
-            }
+            self.driver.wait().await;
         }
-        drop(self);
-        _ = shared.stopped.set(());
-        shared.news.notify_waiters();
     }
 
     fn perform(&mut self, output: Output<Object>) {
-        let (sink, name) = (self.sink.clone(), self.meters.name());
+        let (sink, name) = (self.ports.sink.clone(), self.meters.name());
         match output {
             Output::Inventory(ticket) => self.request(ticket, async move {
-                Input::Inventory(
-                    ticket,
-                    contained("the sink", async { sink.inventory().await }).await,
-                )
+                let inventory = async { sink.inventory().await };
+                Input::Inventory(ticket, contained("the sink", inventory).await)
             }),
             Output::Replace { ticket, stop, start, .. } => {
-                let (watches, registrar) = (self.watches.clone(), Arc::downgrade(&self.shared));
+                let (watches, registrar) =
+                    (self.ports.watches.clone(), Arc::downgrade(self.shared));
                 self.request(ticket, async move {
                     let outlet = |watch| Outlet { watch, registrar: registrar.clone() };
                     let start = start.into_iter().map(outlet).collect();
@@ -109,9 +79,7 @@ impl Driver {
                     Input::Announced(ticket, contained("the sink", announce).await)
                 });
             }
-            Output::Cancel(ticket) => {
-                self.cancels.remove(&ticket).iter().for_each(AbortHandle::abort)
-            }
+            Output::Cancel(ticket) => self.driver.cancel(ticket),
             Output::Trouble(remark) => warn!(registrar = %name, "{remark}"),
             Output::Purging(kind, objects) => {
                 info!(registrar = %name, "{kind}: nothing asks for it, removing {objects}")
@@ -121,15 +89,9 @@ impl Driver {
         }
     }
 
-    fn request(
-        &mut self,
-        ticket: Ticket,
-        request: impl Future<Output = Input<Object>> + Send + 'static,
-    ) {
+    fn request(&mut self, ticket: Ticket, answer: impl Future<Output = Input<Object>> + Send + 'a) {
         if !self.shared.stopping.initialized() {
-            let (request, cancel) = abortable(request.map(move |input| (ticket, input)).boxed());
-            self.requests.push(request);
-            self.cancels.insert(ticket, cancel);
+            self.driver.request(ticket, answer);
         }
     }
 }

@@ -1,5 +1,4 @@
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use keelwatch_core::registrar::{self, Config, NamespacePattern, Status};
@@ -7,10 +6,10 @@ use keelwatch_core::{Gvk, Stopped};
 use keelwatch_wire::Object;
 use tokio::task::AbortHandle;
 
-use super::driver::Driver;
+use super::driver::{self, Ports, Shared};
 use super::meters::Meters;
-use super::shared::Shared;
 use super::{Sink, Watches};
+use crate::internal::{Driven, random_seed};
 
 /// Keeps one sink equal to the kinds that its sources want.
 ///
@@ -29,8 +28,7 @@ struct Running {
 /// The settings of a [`Registrar`].
 #[must_use]
 pub struct Builder {
-    watches: Arc<dyn Watches>,
-    sink: Arc<dyn Sink>,
+    ports: Ports,
     name: Arc<str>,
     config: Config,
     seed: u64,
@@ -59,9 +57,11 @@ impl Builder {
     ///
     /// Outside a tokio runtime.
     pub fn build(self) -> Registrar {
-        let shared = Arc::new(Shared::new(registrar::Registrar::new(self.config, self.seed)));
-        let driver = Driver::new(shared.clone(), self.watches, self.sink, Meters::new(self.name));
-        Registrar(Arc::new(Running { shared, task: tokio::spawn(driver.run()).abort_handle() }))
+        let machine = Driven::new(registrar::Registrar::new(self.config, self.seed));
+        let (stopping, stopped) = Default::default();
+        let shared = Arc::new(Shared { machine, stopping, stopped });
+        let task = tokio::spawn(driver::run(shared.clone(), self.ports, Meters::new(self.name)));
+        Registrar(Arc::new(Running { shared, task: task.abort_handle() }))
     }
 }
 
@@ -69,11 +69,10 @@ impl Registrar {
     /// Begins a registrar that takes objects from `watches` to `sink`.
     pub fn builder(watches: impl Watches, sink: impl Sink) -> Builder {
         Builder {
-            watches: Arc::new(watches),
-            sink: Arc::new(sink),
+            ports: Ports { watches: Arc::new(watches), sink: Arc::new(sink) },
             name: "default".into(),
             config: Config::default(),
-            seed: RandomState::new().hash_one(()),
+            seed: random_seed(),
         }
     }
 
@@ -82,13 +81,13 @@ impl Registrar {
     /// First set or [await](Self::await_source) every source of start-up. Readiness waits for their
     /// kinds, and what the sink has of any other kind is removed.
     pub fn start(&self) {
-        self.0.shared.update(|machine, now| machine.start(now));
+        self.0.shared.machine.update(|machine, now| machine.start(now));
     }
 
     /// Adds a source, or replaces what it asks for. One that asks for nothing is removed.
     pub fn set_source(&self, name: &str, kinds: impl IntoIterator<Item = Gvk>) {
         let kinds = Vec::from_iter(kinds);
-        self.0.shared.update(|machine, now| machine.set_source(now, name, kinds));
+        self.0.shared.machine.update(|machine, now| machine.set_source(now, name, kinds));
     }
 
     /// Removes a source. The kinds that no other wants leave the sink.
@@ -100,26 +99,26 @@ impl Registrar {
     /// waits for it, and the sink keeps the kinds of an earlier run that no source has asked for.
     pub fn await_source(&self, name: &str, why: impl fmt::Display) {
         let why = why.to_string();
-        self.0.shared.update(|machine, now| machine.await_source(now, name, why));
+        self.0.shared.machine.update(|machine, now| machine.await_source(now, name, why));
     }
 
     /// Reports that a source cannot be understood. It keeps its last meaning. If it has had none,
     /// the sink keeps the kinds of an earlier run that no source has asked for.
     pub fn reject_source(&self, name: &str, why: impl fmt::Display) {
         let why = why.to_string();
-        self.0.shared.update(|machine, now| machine.reject_source(now, name, why));
+        self.0.shared.machine.update(|machine, now| machine.reject_source(now, name, why));
     }
 
     /// Replaces the namespaces that are kept out of the sink. A Namespace is matched by its name,
     /// and no other cluster-scoped object is ever excluded.
     pub fn set_exclusions(&self, patterns: impl IntoIterator<Item = NamespacePattern>) {
         let patterns = Vec::from_iter(patterns);
-        self.0.shared.update(|machine, now| machine.set_exclusions(now, patterns));
+        self.0.shared.machine.update(|machine, now| machine.set_exclusions(now, patterns));
     }
 
     /// A report on every source and kind.
     pub fn status(&self) -> Status {
-        self.0.shared.machine.lock().status()
+        self.0.shared.machine.read(|machine, _| machine.status())
     }
 
     /// Waits until all that was wanted at start-up has reached the sink or been waived.
@@ -139,7 +138,7 @@ impl Registrar {
     /// Lets the calls under way finish, then stops the watches. The sink keeps what it has.
     pub async fn shutdown(&self) {
         _ = self.0.shared.stopping.set(());
-        self.0.shared.work.notify_one();
+        self.0.shared.machine.update(|_, _| ());
         self.0.shared.stopped.wait().await;
     }
 
@@ -148,15 +147,10 @@ impl Registrar {
         holds: fn(&registrar::Registrar<Object>) -> bool,
     ) -> Result<(), Stopped> {
         let shared = &self.0.shared;
-        loop {
-            let news = shared.news.notified();
-            if holds(&shared.machine.lock()) {
-                return Ok(());
-            }
-            if shared.stopped.initialized() {
-                return Err(Stopped::default());
-            }
-            news.await;
+        tokio::select! {
+            biased;
+            () = shared.machine.wait_until(|machine, _| holds(machine)) => Ok(()),
+            () = shared.stopped.wait() => Err(Stopped::default()),
         }
     }
 }

@@ -6,7 +6,6 @@ mod driver;
 mod handle;
 mod meters;
 mod ports;
-mod shared;
 
 pub use handle::{Builder, Registrar};
 pub use ports::{Outlet, Sink, Watches};

@@ -8,7 +8,7 @@ use keelwatch_core::registrar::{Held, Input};
 use keelwatch_core::watch_set::Watch;
 use keelwatch_core::{Errors, Failure, FailureKind, Gvk};
 
-use super::shared::Shared;
+use super::driver::Shared;
 use super::{Event, Write};
 
 /// Where a registrar's objects go.
@@ -79,7 +79,7 @@ impl Outlet {
     /// Hands over an event. This never waits, and does nothing once the watch is dangling.
     pub fn send(&self, event: Event) {
         if let Some(registrar) = self.registrar.upgrade() {
-            registrar.handle(Input::Event(self.watch.clone(), event));
+            registrar.machine.handle(Input::Event(self.watch.clone(), event));
         }
     }
 }

@@ -8,14 +8,13 @@ use crate::collections::{Map, trim};
 use crate::endpoints::{Output, Reason, Request};
 use crate::machine::ensure;
 use crate::queue::{self, Outcome, Priority, Queue};
+use crate::time::EVENT_REMINDER;
 use crate::{Backoff, BrokenInvariant, Failure, FailureKind, Instant, Key, Machine, Ticket};
 
 /// A slice and its Pods change in no fixed order, so an endpoint is often invalid for a moment.
 const PATIENCE_WITH_ENDPOINTS: Duration = Duration::from_secs(10);
 /// Counts and texts can change with every answer of a load balancer that is failing.
 const REWORDING_INTERVAL: Duration = Duration::from_secs(30);
-/// The API server drops an Event after an hour.
-const REMINDER: Duration = Duration::from_secs(30 * 60);
 
 /// What a chore is for. It has at most one request at a time.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -152,7 +151,7 @@ impl Chores {
                 if entry.outdated {
                     outcome = Outcome::Again(Duration::ZERO);
                 } else if matches!(chore, Chore::Warning(..)) {
-                    outcome = Outcome::Again(REMINDER);
+                    outcome = Outcome::Again(EVENT_REMINDER);
                 }
             }
             (Some(entry), Err(failure)) => {

@@ -11,7 +11,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::stream::{self, SelectAll, StreamExt};
 use keelwatch_core::{Machine, Ticket};
-use keelwatch_tokio::Clock;
+use keelwatch_tokio::internal::Clock;
 use kube::Resource;
 use kube::runtime::reflector::ObjectRef;
 use serde::de::DeserializeOwned;

@@ -4,7 +4,7 @@ use futures_util::FutureExt;
 use keelwatch_core::{Failure, FailureKind};
 
 /// A panic in a port must not end its driver in silence.
-pub(crate) async fn contained<T, E: From<Failure>>(
+pub async fn contained<T, E: From<Failure>>(
     port: &str,
     call: impl Future<Output = Result<T, E>>,
 ) -> Result<T, E> {

@@ -1,11 +1,17 @@
 //! What is known of a resource whose objects are sources, and whose CRD may be absent.
 
-use std::collections::BTreeSet;
-use std::mem;
+use alloc::collections::BTreeSet;
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+use core::mem;
 
-use keelwatch_kube::registrar::{Event, Registrar};
-use keelwatch_kube::{Change, Object};
+use super::Order;
+use crate::Object;
+use crate::informer::Change;
+use crate::registrar::Event;
 
+#[derive(Debug)]
 pub(super) struct List {
     kind: &'static str,
     stage: Stage,
@@ -14,7 +20,7 @@ pub(super) struct List {
     unreadable: Option<String>,
 }
 
-#[derive(PartialEq)]
+#[derive(Debug, PartialEq)]
 enum Stage {
     Listing,
     Listed,
@@ -22,20 +28,12 @@ enum Stage {
 }
 
 /// A source has changed, or is gone if there is no object.
-pub(super) struct News {
-    pub(super) source: String,
-    pub(super) object: Option<Object>,
-}
+pub(super) type News<O> = (String, Option<O>);
 
 impl List {
     pub(super) fn new(kind: &'static str) -> Self {
-        Self {
-            kind,
-            stage: Stage::Listing,
-            sources: BTreeSet::new(),
-            failure: None,
-            unreadable: None,
-        }
+        let (sources, failure, unreadable) = Default::default();
+        Self { kind, stage: Stage::Listing, sources, failure, unreadable }
     }
 
     /// Whether all its objects have been heard of, though perhaps not lately.
@@ -52,20 +50,19 @@ impl List {
         self.stage == Stage::Listed && self.sources.is_empty() && self.unreadable.is_none()
     }
 
-    pub(super) fn hear(&mut self, event: Event) -> Vec<News> {
+    pub(super) fn hear<O: Object>(&mut self, event: Event<O>) -> Vec<News<O>> {
         match event {
             Event::Change(Change::Added(object) | Change::Modified { new: object, .. }) => {
-                let exists = object.metadata().deletion_timestamp().is_none();
-                return vec![self.news_of(object, exists)];
+                let exists = !object.is_terminating();
+                return [self.news_of(object, exists)].into();
             }
             Event::Change(Change::Deleted { object, .. }) => {
-                return vec![self.news_of(object, false)];
+                return [self.news_of(object, false)].into();
             }
             Event::Change(Change::Synced) => self.stage = Stage::Listed,
             Event::Unserved(_) => {
                 (self.stage, self.failure, self.unreadable) = (Stage::Unserved, None, None);
-                let gone = mem::take(&mut self.sources).into_iter();
-                return gone.map(|source| News { source, object: None }).collect();
+                return mem::take(&mut self.sources).into_iter().map(|it| (it, None)).collect();
             }
             Event::Failing(failure) => self.failure = Some(failure.to_string()),
             Event::Recovered if self.stage == Stage::Unserved => {
@@ -81,19 +78,19 @@ impl List {
     }
 
     /// A source named after the whole list stands for its objects while some may be unknown.
-    pub(super) fn report_to(&self, registrar: &Registrar) {
-        let stand_in = format!("{}s", self.kind);
+    pub(super) fn stand_in(&self) -> Order {
+        let name = format!("{}s", self.kind);
         match (&self.unreadable, &self.failure) {
-            (Some(why), _) if self.is_known() => registrar.reject_source(&stand_in, why),
-            (_, Some(why)) => registrar.await_source(&stand_in, why),
-            _ if self.is_known() => registrar.remove_source(&stand_in),
-            _ => registrar.await_source(&stand_in, "not listed yet"),
+            (Some(why), _) if self.is_known() => Order::Reject(name, why.clone()),
+            (_, Some(why)) => Order::Await(name, why.clone()),
+            _ if self.is_known() => Order::Set(name, Vec::new()),
+            _ => Order::Await(name, "not listed yet".into()),
         }
     }
 
-    fn news_of(&mut self, object: Object, exists: bool) -> News {
-        let source = format!("{}/{}", self.kind, object.metadata().name());
+    fn news_of<O: Object>(&mut self, object: O, exists: bool) -> News<O> {
+        let source = format!("{}/{}", self.kind, object.key().name());
         _ = if exists { self.sources.insert(source.clone()) } else { self.sources.remove(&source) };
-        News { source, object: exists.then_some(object) }
+        (source, exists.then_some(object))
     }
 }

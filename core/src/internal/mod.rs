@@ -1,0 +1,12 @@
+//! Decisions that only keelwatch's own adapters use. They may change in any release.
+
+pub mod follower;
+pub mod gatekeeper;
+
+mod pace;
+mod seamless;
+mod whole_revisions;
+
+pub use pace::Pace;
+pub use seamless::Seamless;
+pub use whole_revisions::WholeRevisions;
