@@ -56,7 +56,7 @@ impl Cluster {
         while let Some(Output::Request(ticket, request)) = self.controller.poll_output() {
             let reply = match black_box(request) {
                 Request::Inspect(_) => Reply::Listing(Default::default()),
-                Request::Change(.., endpoints) => {
+                Request::Change { endpoints, .. } => {
                     changed += endpoints.len();
                     Reply::Outcomes(vec![Outcome::Done; endpoints.len()])
                 }

@@ -3,8 +3,8 @@
 //! Each export goes to 100 members. A change is timed from the news of it until all its updates have
 //! been answered and have come back through the view.
 
-use keelwatch_core::fanout::fleet::{CLUSTER, Export, Hub, ServiceImport, Spec};
 use keelwatch_core::fanout::{Config, CopyRequest, Existing, Fanout, Input, News, Output};
+use keelwatch_core::internal::fleet::{CLUSTER, Export, Hub, ServiceImport, Spec};
 use keelwatch_core::{Instant, Key, Machine, Reference};
 
 const MEMBERS: usize = 100;
@@ -57,15 +57,16 @@ impl Fleet {
             .for_each(|it| self.tell(Input::Sources(it)));
         let before = self.revision;
         while let Some(output) = self.fanout.poll_output() {
-            if let Output::Copy(
+            if let Output::Copy {
                 ticket,
-                hub,
-                place,
-                CopyRequest::Create(_, content) | CopyRequest::Update(_, content),
-            ) = output
+                cluster: hub,
+                key: place,
+                request: CopyRequest::Create { content, .. } | CopyRequest::Update { content, .. },
+                ..
+            } = output
             {
                 self.revision += 1;
-                let stored = Existing::foreign("uid", self.revision.to_string())
+                let stored = Existing::new("uid", self.revision.to_string())
                     .copied_from(key.clone(), content);
                 self.tell(Input::Copied(ticket, Ok(Some(stored.clone()))));
                 self.tell(Input::Copies(hub, News::Put(place, stored)));

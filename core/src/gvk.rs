@@ -4,7 +4,7 @@ use alloc::string::String;
 use alloc::sync::Arc;
 use core::fmt;
 
-use crate::{Printable, Resource};
+use crate::{Printable, ResourceType};
 
 /// A group, version and kind, which a server may or may not serve. Cheap to clone.
 ///
@@ -54,8 +54,8 @@ pub(crate) fn api_version(group: &str, version: &str) -> String {
     if group.is_empty() { version.into() } else { format!("{group}/{version}") }
 }
 
-impl From<&Resource> for Gvk {
-    fn from(resource: &Resource) -> Self {
+impl From<&ResourceType> for Gvk {
+    fn from(resource: &ResourceType) -> Self {
         Self::new(resource.group(), resource.version(), resource.kind())
     }
 }

@@ -64,6 +64,6 @@ pub use failure::{Failure, FailureKind};
 pub use gvk::Gvk;
 pub use machine::{BrokenInvariant, Machine, Stopped, Ticket};
 pub use object::{Key, Object, Reference, Unreadable};
-pub use resource::Resource;
+pub use resource::ResourceType;
 pub use text::Printable;
 pub use time::Instant;

@@ -6,6 +6,9 @@ use crate::Instant;
 /// `&mut self`, there may be new outputs and a new deadline. Outputs queue up in order until they
 /// are polled, so calls may come in any order.
 ///
+/// An output or a field that a later release adds is only informative and can be ignored, unless
+/// you turn it on in the machine's settings. Only this crate implements the trait.
+///
 /// ```
 /// use keelwatch_core::{Instant, Machine};
 ///
@@ -26,7 +29,7 @@ use crate::Instant;
 ///     }
 /// }
 /// ```
-pub trait Machine {
+pub trait Machine: Sealed {
     /// Something that happened in the world.
     type Input;
     /// Something for the world to do or know.
@@ -46,6 +49,12 @@ pub trait Machine {
 
     /// Checks the machine's bookkeeping. It is slow, and meant for tests and fuzzers.
     fn check_invariants(&self) -> Result<(), BrokenInvariant>;
+}
+
+pub(crate) use sealed::Sealed;
+
+mod sealed {
+    pub trait Sealed {}
 }
 
 /// Identifies one request, so that its reply is never mistaken for another's.
@@ -74,7 +83,7 @@ impl Counter {
 pub struct Stopped;
 
 /// A bug in a machine, found by [`Machine::check_invariants`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("broken invariant: {0}")]
 pub struct BrokenInvariant(&'static str);
 

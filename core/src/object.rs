@@ -120,7 +120,7 @@ impl indexmap::Equivalent<Key> for KeyRef<'_> {
 }
 
 /// One object, as opposed to its predecessors and successors of the same name.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Reference {
     pub(crate) key: Key,
     pub(crate) uid: Arc<str>,

@@ -9,21 +9,21 @@ use crate::gvk::api_version;
 /// It displays as kubectl spells it.
 ///
 /// ```
-/// use keelwatch_core::Resource;
+/// use keelwatch_core::ResourceType;
 ///
-/// let deployments = Resource::new("apps", "v1", "Deployment", "deployments");
+/// let deployments = ResourceType::new("apps", "v1", "Deployment", "deployments");
 /// assert_eq!(deployments.api_version(), "apps/v1");
 /// assert_eq!(deployments.to_string(), "deployments.v1.apps");
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Resource {
+pub struct ResourceType {
     group: String,
     version: String,
     kind: String,
     plural: String,
 }
 
-impl Resource {
+impl ResourceType {
     /// A resource. The group of the core API is empty.
     pub fn new(
         group: impl Into<String>,
@@ -65,7 +65,7 @@ impl Resource {
     }
 }
 
-impl fmt::Display for Resource {
+impl fmt::Display for ResourceType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Printable::new(&self.plural).fmt(f)?;
         if !self.group.is_empty() {

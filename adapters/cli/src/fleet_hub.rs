@@ -35,6 +35,6 @@ pub(crate) async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
     let builder = Hub::builder(process.client.clone(), &process.informers, &process.discovery)
         .config(Config::default().concurrency(arguments.concurrency.into()))
         .dry_run(arguments.leading.dry_run);
-    let hub = process.leadership.iter().fold(builder, |builder, it| builder.leader(it)).start();
+    let hub = process.leadership.iter().fold(builder, |builder, it| builder.leader(it)).start()?;
     process.run(hub.clone(), hub.shutdown()).await
 }

@@ -13,7 +13,10 @@ pub mod fanout;
 pub mod fleet;
 pub mod mirror;
 
+mod error;
 mod events;
 mod found;
 mod streams;
 mod task;
+
+pub use error::BuildError;

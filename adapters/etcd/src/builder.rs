@@ -29,7 +29,7 @@ const PING_PERIOD: Duration = Duration::from_secs(10);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[must_use]
-pub struct Builder {
+pub struct EtcdBuilder {
     endpoints: Vec<String>,
     authority: Option<Certificate>,
     identity: Option<Identity>,
@@ -41,9 +41,9 @@ pub struct Builder {
 /// Settings with which no connection could be made.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct InvalidSettings(String);
+pub struct BuildError(String);
 
-impl Builder {
+impl EtcdBuilder {
     pub(crate) fn new(endpoints: Vec<String>) -> Self {
         let (layout, codec) = Default::default();
         Self { endpoints, authority: None, identity: None, user: None, layout, codec }
@@ -80,18 +80,18 @@ impl Builder {
     }
 
     /// Checks the settings. Nothing connects until something is watched.
-    pub fn build(self) -> Result<Etcd, InvalidSettings> {
+    pub fn build(self) -> Result<Etcd, BuildError> {
         if self.endpoints.is_empty() {
-            return Err(InvalidSettings("etcd needs at least one endpoint".into()));
+            return Err(BuildError("etcd needs at least one endpoint".into()));
         }
         let has_certificate = |pem: &Certificate| {
             String::from_utf8_lossy(pem.get_ref()).contains("-----BEGIN CERTIFICATE-----")
         };
         if !self.authority.iter().all(has_certificate) {
-            return Err(InvalidSettings("the authority has no certificate in PEM".into()));
+            return Err(BuildError("the authority has no certificate in PEM".into()));
         }
         let members = self.endpoints.iter().map(|url| self.member(url.trim()));
-        let members = members.collect::<Result<_, _>>().map_err(InvalidSettings)?;
+        let members = members.collect::<Result<_, _>>().map_err(BuildError)?;
         let Self { user, layout, codec, .. } = self;
         Ok(Etcd(Arc::new(Shared { members, preferred: AtomicUsize::new(0), user, layout, codec })))
     }
@@ -138,8 +138,8 @@ fn unusable(error: impl Error + 'static) -> String {
     format!("cannot use the certificates and key: {}", root_cause(&error))
 }
 
-impl fmt::Debug for Builder {
+impl fmt::Debug for EtcdBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Builder").field("layout", &self.layout).finish_non_exhaustive()
+        f.debug_struct("EtcdBuilder").field("layout", &self.layout).finish_non_exhaustive()
     }
 }

@@ -6,7 +6,7 @@ use secrecy::SecretString;
 use tonic::transport::Endpoint;
 
 use crate::driver::Driver;
-use crate::{Builder, Codec, Config, Layout, Selection, Watch};
+use crate::{Codec, Config, EtcdBuilder, Layout, Selection, Watch};
 
 /// The way to one etcd cluster. Clones are cheap. The [crate](crate) has an example.
 ///
@@ -26,8 +26,8 @@ pub(crate) struct Shared {
 impl Etcd {
     /// Begins with the members' client URLs. One without a scheme uses TLS if there are
     /// certificates.
-    pub fn builder(endpoints: impl IntoIterator<Item: Into<String>>) -> Builder {
-        Builder::new(endpoints.into_iter().map(Into::into).collect())
+    pub fn builder(endpoints: impl IntoIterator<Item: Into<String>>) -> EtcdBuilder {
+        EtcdBuilder::new(endpoints.into_iter().map(Into::into).collect())
     }
 
     /// Watches `selection`. It returns once etcd has answered and the starting revision is fixed,

@@ -6,10 +6,9 @@
 //! use k8s_openapi::api::rbac::v1::Role;
 //! use keelwatch_etcd::Etcd;
 //! use keelwatch_kube::Informers;
-//! use std::sync::Arc;
 //!
 //! # fn example(client: kube::Client) -> Result<(), Box<dyn std::error::Error>> {
-//! let etcd = Arc::new(Etcd::builder(["http://127.0.0.1:2379"]).build()?);
+//! let etcd = Etcd::builder(["http://127.0.0.1:2379"]).build()?;
 //! let informers =
 //!     Informers::builder(client).source_for("rbac.authorization.k8s.io", "roles", etcd).build();
 //! let roles = informers.typed::<Role>();
@@ -29,11 +28,12 @@ mod session;
 mod source;
 mod watch;
 
-pub use builder::{Builder, InvalidSettings};
+pub use builder::{BuildError, EtcdBuilder};
 pub use etcd::Etcd;
+pub use keelwatch_core::discovery::Catalog;
 pub use keelwatch_core::factory::Identity;
 pub use keelwatch_core::storage_watch::{BadValue, Config, Event, InvalidRange, Range};
-pub use keelwatch_core::{Backoff, Failure, FailureKind, Resource};
-pub use keelwatch_wire::Object;
+pub use keelwatch_core::{Backoff, Failure, FailureKind, Key, ResourceType, Unreadable};
 pub use keelwatch_wire::storage::{Codec, Layout, Selection, built_ins};
+pub use keelwatch_wire::{Metadata, Object};
 pub use watch::Watch;

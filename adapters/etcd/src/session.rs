@@ -82,7 +82,7 @@ impl Session {
         let page = client.get(read.range().start(), Some(options)).await;
         let page = page.map_err(|error| self.failure_of_opening(error))?.0;
         let entries = page.kvs.into_iter().map(entry).collect();
-        Ok(Reply::Page { revision: revision_in(page.header), entries, more: page.more })
+        Ok(Reply::page(revision_in(page.header), entries, page.more))
     }
 
     /// Every session opens with a login or a read.
@@ -123,7 +123,7 @@ fn reply(response: PbWatchResponse) -> Result<Option<Reply>, Failure> {
         return Err(of_cancellation(&response));
     } else if !response.events.is_empty() {
         let changes = response.events.into_iter().map(change).collect::<Result<_, _>>()?;
-        Reply::Changes { changes, fragment: response.fragment }
+        Reply::changes(changes, response.fragment)
     } else if response.created {
         Reply::Created
     } else if response.watch_id == EVERY_WATCH {

@@ -69,7 +69,7 @@ impl HaproxyBuilder {
 
     /// Adds one of HAProxy's other `-f` arguments, in their order. A change of groups is validated
     /// together with them. Without any, the folder is taken for the whole configuration.
-    pub fn config(mut self, path: impl Into<PathBuf>) -> Self {
+    pub fn config_file(mut self, path: impl Into<PathBuf>) -> Self {
         self.configs.push(path.into());
         self
     }

@@ -27,7 +27,7 @@
 //!
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 //! let backend = Haproxy::builder("/run/haproxy-master.sock", "/etc/haproxy/groups")
-//!     .config("/etc/haproxy/haproxy.cfg")
+//!     .config_file("/etc/haproxy/haproxy.cfg")
 //!     .build()?;
 //!
 //! let web = Group::new("prod", Claim::new(Key::namespaced("shop", "web"), 80, "web".parse()?));
@@ -59,3 +59,4 @@ mod worker;
 
 pub use backend::Haproxy;
 pub use builder::{BuildError, HaproxyBuilder};
+pub use keelwatch_tokio::endpoints::GroupBackend;

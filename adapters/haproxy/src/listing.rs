@@ -11,7 +11,7 @@ impl Session {
     pub(crate) fn list(&self, fragment: &Fragment, backend: &Backend) -> Result<Listing, Failure> {
         let statistics = self.worker.statistics(&fragment.name, backend)?;
         let mut listing = Listing::new();
-        listing.extend(fragment.zones.iter().map(|zone| (zone.clone(), Vec::new())));
+        fragment.zones.iter().for_each(|zone| listing.add_zone(zone.clone()));
         for (member, server) in &backend.servers {
             let membership =
                 if server.is_draining && statistics.get(member).is_some_and(|it| !it.is_busy) {
@@ -21,8 +21,7 @@ impl Session {
                 } else {
                     Membership::Attached(health(server, statistics.get(member)))
                 };
-            let members = listing.entry(member.zone().clone()).or_default();
-            members.push((member.endpoint().clone(), membership));
+            listing.add(member.zone().clone(), member.endpoint().clone(), membership);
         }
         Ok(listing)
     }

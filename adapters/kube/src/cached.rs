@@ -27,7 +27,7 @@ impl<K> Reader<K> {
     }
 
     pub(crate) fn objects(self, snapshot: Snapshot) -> Objects<K> {
-        Objects { snapshot: snapshot.into_iter(), reader: self, scan: Scan::default() }
+        Objects { snapshot, reader: self, scan: Scan::default() }
     }
 }
 
@@ -89,7 +89,7 @@ impl<K> fmt::Debug for Cached<K> {
 /// `Result` to insist on a complete view, or `flatten` to go on without it.
 #[must_use = "iterators are lazy"]
 pub struct Objects<K> {
-    snapshot: std::vec::IntoIter<Result<Object, Unreadable>>,
+    snapshot: Snapshot,
     reader: Reader<K>,
     scan: Scan,
 }
@@ -127,6 +127,6 @@ impl<K: DeserializeOwned + Send + Sync + 'static> ExactSizeIterator for Objects<
 
 impl<K> fmt::Debug for Objects<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.snapshot.as_slice()).finish()
+        f.debug_list().entries(self.snapshot.clone()).finish()
     }
 }

@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use crate::cached::Reader;
 use crate::controller::note_write;
 use crate::{
-    AsKey, Index, Metadata, NotReady, Object, Objects, ReadError, Status, Stopped, Subscribe,
-    Subscription, SyncError,
+    AsKey, Index, InformerStatus, Metadata, NotReady, Object, Objects, ReadError, Stopped,
+    Subscribe, Subscription, SyncError,
 };
 
 /// A shared cache of one kind, read as `K`.
@@ -200,12 +200,12 @@ impl<K> Informer<K> {
     }
 
     /// A report for each of its watches: one per namespace, or one for all.
-    pub fn status(&self) -> Vec<Status> {
+    pub fn status(&self) -> Vec<InformerStatus> {
         self.shared.status()
     }
 
     /// Calls `check` now and after every failure, recovery, list or stop, until it finds something.
-    pub async fn wait_for<T>(&self, check: impl FnMut(&[Status]) -> Option<T>) -> T {
+    pub async fn wait_for<T>(&self, check: impl FnMut(&[InformerStatus]) -> Option<T>) -> T {
         self.shared.wait_for(check).await
     }
 

@@ -1,7 +1,5 @@
-use std::sync::Arc;
 use std::time::Duration;
 
-use keelwatch_core::factory::Config;
 use keelwatch_tokio::{Factory, FactoryBuilder};
 use kube::core::{ApiResource, DynamicObject, PartialObjectMeta};
 use kube::{Client, Resource};
@@ -9,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::api_server::ApiServer;
 use crate::source::Source;
-use crate::{Informer, InformerConfig, ObjectConfig, Phase, Select, Status, SyncError};
+use crate::{Informer, InformerConfig, InformerStatus, ObjectConfig, Phase, Select, SyncError};
 
 /// The informers of one cluster. Asking twice for the same objects gives one watch and one cache.
 ///
@@ -33,8 +31,13 @@ impl Informers {
     }
 
     /// Begins informers with other settings.
-    pub fn builder(client: Client) -> Builder {
-        Builder::new(Arc::new(ApiServer(client)))
+    pub fn builder(client: Client) -> InformersBuilder {
+        Self::builder_from(ApiServer(client))
+    }
+
+    /// Begins informers that read from `source`, and need no API server.
+    pub fn builder_from(source: impl Source) -> InformersBuilder {
+        InformersBuilder(Factory::builder(source))
     }
 
     /// All objects of `K`, in all namespaces.
@@ -65,13 +68,17 @@ impl Informers {
 
     /// The same, for a type such as [`DynamicObject`] that does not know its own kind.
     pub fn select_with<K: Resource>(&self, kind: &K::DynamicType) -> Select<K> {
-        let resource =
-            crate::Resource::new(K::group(kind), K::version(kind), K::kind(kind), K::plural(kind));
+        let resource = crate::ResourceType::new(
+            K::group(kind),
+            K::version(kind),
+            K::kind(kind),
+            K::plural(kind),
+        );
         self.select_resource(&resource)
     }
 
     /// The same, for a resource that [`Discovery`](crate::Discovery) found.
-    pub fn select_resource<K: Resource>(&self, resource: &crate::Resource) -> Select<K> {
+    pub fn select_resource<K: Resource>(&self, resource: &crate::ResourceType) -> Select<K> {
         Select::new(self.factory.clone(), resource.clone())
     }
 
@@ -92,13 +99,13 @@ impl Informers {
     }
 
     /// A report on every watch.
-    pub fn status(&self) -> Vec<Status> {
+    pub fn status(&self) -> Vec<InformerStatus> {
         self.factory.status()
     }
 
     /// Stops every informer. Their contents stay readable, and subscriptions end once drained.
-    pub fn shutdown(&self) {
-        self.factory.shutdown();
+    pub fn stop(&self) {
+        self.factory.stop();
     }
 }
 
@@ -118,37 +125,32 @@ impl Informers {
 /// ```
 #[derive(Debug)]
 #[must_use]
-pub struct Builder(FactoryBuilder);
+pub struct InformersBuilder(FactoryBuilder);
 
-impl Builder {
-    /// Begins informers that read from `source`, and need no API server.
-    pub fn new(source: Arc<dyn Source>) -> Self {
-        Self(Factory::builder(Config::new(source)))
-    }
-
+impl InformersBuilder {
     /// Sets how every informer lists, watches, retries and resyncs.
     pub fn informer_config(self, informer: InformerConfig) -> Self {
-        Self(self.0.configure(|config| config.informer(informer)))
+        Self(self.0.informer_config(informer))
     }
 
     /// Sets the limits on every informer's objects and decoded values.
     pub fn object_config(self, objects: ObjectConfig) -> Self {
-        Self(self.0.objects(objects))
+        Self(self.0.object_config(objects))
     }
 
     /// Gives one resource its own resync period. Zero means never.
     pub fn resync_for(self, group: &str, plural: &str, period: Duration) -> Self {
-        Self(self.0.configure(|config| config.resync_for(group, plural, period)))
+        Self(self.0.resync_for(group, plural, period))
     }
 
     /// Reads one resource from `source` instead of the API server. Its users see no difference.
-    pub fn source_for(self, group: &str, plural: &str, source: Arc<dyn Source>) -> Self {
-        Self(self.0.configure(|config| config.source_for(group, plural, source)))
+    pub fn source_for(self, group: &str, plural: &str, source: impl Source) -> Self {
+        Self(self.0.source_for(group, plural, source))
     }
 
     /// Whether ordinary informers wait until those of [`Phase::Core`] have synced. Off by default.
     pub fn gated(self, gated: bool) -> Self {
-        Self(self.0.configure(|config| config.gated(gated)))
+        Self(self.0.gated(gated))
     }
 
     /// Fixes all jitter, so that runs repeat. By default the seed is random.

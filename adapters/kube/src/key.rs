@@ -1,45 +1,52 @@
 use kube::runtime::reflector::{Lookup, ObjectRef};
 
 use crate::Key;
+use sealed::Sealed;
 
 /// A way to name an object: kube's [`ObjectRef`], a [`Key`], a `(namespace, name)` pair, or the
 /// name alone of a cluster-scoped object.
-pub trait AsKey {
-    /// The namespace, if any, and the name.
-    fn as_key(&self) -> (Option<&str>, &str);
+pub trait AsKey: Sealed {}
+
+impl<T: Sealed + ?Sized> AsKey for T {}
+
+mod sealed {
+    pub trait Sealed {
+        /// The namespace, if any, and the name.
+        fn as_key(&self) -> (Option<&str>, &str);
+    }
 }
 
-impl<K: Lookup> AsKey for ObjectRef<K> {
+impl<K: Lookup> Sealed for ObjectRef<K> {
     fn as_key(&self) -> (Option<&str>, &str) {
         (self.namespace.as_deref(), &self.name)
     }
 }
 
-impl AsKey for Key {
+impl Sealed for Key {
     fn as_key(&self) -> (Option<&str>, &str) {
         (self.namespace(), self.name())
     }
 }
 
-impl<Namespace: AsRef<str>, Name: AsRef<str>> AsKey for (Namespace, Name) {
+impl<Namespace: AsRef<str>, Name: AsRef<str>> Sealed for (Namespace, Name) {
     fn as_key(&self) -> (Option<&str>, &str) {
         (Some(self.0.as_ref()), self.1.as_ref())
     }
 }
 
-impl AsKey for str {
+impl Sealed for str {
     fn as_key(&self) -> (Option<&str>, &str) {
         (None, self)
     }
 }
 
-impl AsKey for String {
+impl Sealed for String {
     fn as_key(&self) -> (Option<&str>, &str) {
         (None, self)
     }
 }
 
-impl<T: AsKey + ?Sized> AsKey for &T {
+impl<T: Sealed + ?Sized> Sealed for &T {
     fn as_key(&self) -> (Option<&str>, &str) {
         T::as_key(self)
     }

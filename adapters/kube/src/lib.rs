@@ -56,7 +56,7 @@ pub use finalizer::finalizer;
 pub use http::failure_of;
 pub use index::Index;
 pub use informer::Informer;
-pub use informers::{Builder, Informers};
+pub use informers::{Informers, InformersBuilder};
 pub use keelwatch_core::discovery::{InvalidKindName, Kind, KindName, Unresolved};
 pub use keelwatch_core::factory::{Hold, Identity, Phase};
 pub use keelwatch_core::informer::{
@@ -64,17 +64,17 @@ pub use keelwatch_core::informer::{
 };
 pub use keelwatch_core::lease::{Config as LeaseConfig, InvalidTimings};
 pub use keelwatch_core::{
-    Backoff, Errors, Failure, FailureKind, Gvk, Key, Resource, Stopped, Unreadable,
+    Backoff, Errors, Failure, FailureKind, Gvk, Key, ResourceType, Stopped, Unreadable,
 };
-pub use keelwatch_tokio::{Status, SyncError};
-pub use keelwatch_wire::{Config as ObjectConfig, Metadata, Object, Owner, Transform};
+pub use keelwatch_tokio::{Status as InformerStatus, SyncError};
+pub use keelwatch_wire::{Config as ObjectConfig, Metadata, Object, Owner, Retention, Transform};
 pub use key::AsKey;
 pub use kube::runtime::{Predicate, predicates};
 pub use leader::{LeaderElection, Leadership};
 pub use select::Select;
 pub use subscription::Subscription;
 
-/// What it takes to write a source for [`Builder::source_for`].
+/// What it takes to write a source for [`InformersBuilder::source_for`].
 pub mod source {
     pub use async_trait::async_trait;
     pub use keelwatch_core::informer::{ListRequest, WatchRequest};

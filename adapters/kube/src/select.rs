@@ -5,7 +5,7 @@ use keelwatch_tokio::{Factory, Request};
 use kube::core::NamespaceScope;
 use serde::de::DeserializeOwned;
 
-use crate::{Identity, Informer, Phase, Resource, Transform};
+use crate::{Identity, Informer, Phase, ResourceType, Transform};
 
 /// Says which objects an informer is to hold.
 ///
@@ -31,7 +31,7 @@ pub struct Select<K> {
 }
 
 impl<K: kube::Resource> Select<K> {
-    pub(crate) fn new(factory: Factory, resource: Resource) -> Self {
+    pub(crate) fn new(factory: Factory, resource: ResourceType) -> Self {
         let identity = Identity::new(resource).with_metadata_only(K::metadata_api());
         Self { factory, request: Request::new(identity), reads_as: PhantomData }
     }
@@ -56,12 +56,12 @@ impl<K: kube::Resource> Select<K> {
     /// Only objects that match a label selector, given as text or as a [`kube::core::Selector`].
     /// Each call narrows the selection further.
     pub fn labels(self, selector: impl fmt::Display) -> Self {
-        self.with(|request| request.map_identity(|all| all.with_labels(&selector.to_string())))
+        self.with(|request| request.labels(&selector.to_string()))
     }
 
     /// Only objects that match a field selector. Each call narrows the selection further.
     pub fn fields(self, selector: &str) -> Self {
-        self.with(|request| request.map_identity(|all| all.with_fields(selector)))
+        self.with(|request| request.fields(selector))
     }
 
     /// Changes each object before it is stored.

@@ -10,7 +10,7 @@ use crate::{Cached, Change, Informer, Stopped};
 /// A stream of an informer's changes, which keeps the informer running.
 ///
 /// Polling slowly delays nobody else and takes bounded memory, as changes to the same object are
-/// merged. The stream ends after [`Informers::shutdown`](crate::Informers::shutdown).
+/// merged. The stream ends after [`Informers::stop`](crate::Informers::stop).
 #[must_use = "streams do nothing unless polled"]
 pub struct Subscription<K> {
     pub(crate) shared: keelwatch_tokio::Subscription,

@@ -62,5 +62,5 @@ mod harness;
 pub use cluster::api::*;
 pub use faults::{Fault, FaultKind, Faults, RequestClass};
 pub use harness::{
-    Clock, Divergence, Env, Failure, ParseReplayError, Replay, Report, Run, Simulation, Timeline,
+    Clock, Divergence, Env, FailedRun, ParseReplayError, Replay, Report, Run, Simulation, Timeline,
 };

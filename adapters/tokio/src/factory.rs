@@ -46,19 +46,29 @@ pub(crate) struct Share {
 }
 
 impl FactoryBuilder {
-    /// Changes the settings of the machines.
-    pub fn configure(
-        mut self,
-        change: impl FnOnce(Config<Arc<dyn Source>>) -> Config<Arc<dyn Source>>,
-    ) -> Self {
-        self.config = change(self.config);
-        self
+    /// Sets how every informer lists, watches, retries and resyncs.
+    pub fn informer_config(self, informer: informer::Config) -> Self {
+        Self { config: self.config.informer(informer), ..self }
     }
 
-    /// Sets the limits on each informer's objects.
-    pub fn objects(mut self, config: keelwatch_wire::Config) -> Self {
-        self.objects = config;
-        self
+    /// Sets the limits on every informer's objects and decoded values.
+    pub fn object_config(self, objects: keelwatch_wire::Config) -> Self {
+        Self { objects, ..self }
+    }
+
+    /// Gives one resource its own resync period. Zero means never.
+    pub fn resync_for(self, group: &str, plural: &str, period: Duration) -> Self {
+        Self { config: self.config.resync_for(group, plural, period), ..self }
+    }
+
+    /// Reads one resource from another source.
+    pub fn source_for(self, group: &str, plural: &str, source: impl Source) -> Self {
+        Self { config: self.config.source_for(group, plural, Arc::new(source)), ..self }
+    }
+
+    /// Whether ordinary informers wait until those of [`Phase::Core`] have synced. Off by default.
+    pub fn gated(self, gated: bool) -> Self {
+        Self { config: self.config.gated(gated), ..self }
     }
 
     /// Fixes all jitter, so that runs repeat. By default the seed is random.
@@ -88,14 +98,14 @@ impl FactoryBuilder {
 }
 
 impl Factory {
-    /// Begins a factory with these sources and settings.
-    pub fn builder(config: Config<Arc<dyn Source>>) -> FactoryBuilder {
-        let seed = random_seed();
-        FactoryBuilder { config, objects: keelwatch_wire::Config::default(), seed }
+    /// Begins a factory whose informers read from `source`.
+    pub fn builder(source: impl Source) -> FactoryBuilder {
+        let config = Config::new(Arc::new(source) as Arc<dyn Source>);
+        FactoryBuilder { config, objects: keelwatch_wire::Config::default(), seed: random_seed() }
     }
 
     /// The informer for `request`, shared with all equal requests. It runs from when its phase is
-    /// started until its last handle is dropped. After [`shutdown`](Self::shutdown), it is one
+    /// started until its last handle is dropped. After [`stop`](Self::stop), it is one
     /// that has already stopped.
     pub fn informer(&self, request: Request) -> Informer {
         let shares = request.identities().into_iter().map(|one| self.share(one, &request));
@@ -131,7 +141,7 @@ impl Factory {
     }
 
     /// Stops every informer. Their contents stay readable, and subscriptions end once drained.
-    pub fn shutdown(&self) {
+    pub fn stop(&self) {
         self.update(|state| state.machine.stop());
     }
 

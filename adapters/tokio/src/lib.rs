@@ -7,16 +7,16 @@
 //! repeats exactly on a paused single-threaded runtime.
 //!
 //! ```
-//! use keelwatch_core::factory::{Config, Identity};
+//! use keelwatch_core::factory::Identity;
 //! use keelwatch_core::informer::{self, ListRequest, WatchRequest};
-//! use keelwatch_core::{Failure, Resource};
+//! use keelwatch_core::{Failure, ResourceType};
 //! use keelwatch_tokio::{Factory, Feed, Request, Source};
 //! use keelwatch_wire::{Frame, PageEnd, Raw};
-//! use std::{sync::Arc, time::Duration};
+//! use std::time::Duration;
 //!
 //! struct OneNode;
 //!
-//! #[async_trait::async_trait]
+//! #[keelwatch_tokio::async_trait]
 //! impl Source for OneNode {
 //!     async fn list(&self, _: &ListRequest, feed: &mut Feed<'_>) -> Result<PageEnd, Failure> {
 //!         feed.push(Frame::Object(Raw::json(br#"{"metadata":{"name":"node-1"}}"#))).await;
@@ -30,11 +30,10 @@
 //! }
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let source: Arc<dyn Source> = Arc::new(OneNode);
-//! let config = Config::new(source).informer(informer::Config::default().streaming(false));
-//! let factory = Factory::builder(config).build();
+//! let config = informer::Config::default().streaming(false);
+//! let factory = Factory::builder(OneNode).informer_config(config).build();
 //!
-//! let nodes = Identity::new(Resource::new("", "v1", "Node", "nodes"));
+//! let nodes = Identity::new(ResourceType::new("", "v1", "Node", "nodes"));
 //! let nodes = factory.informer(Request::new(nodes));
 //! factory.start();
 //! factory.wait_for_sync(Duration::from_secs(5)).await?;
@@ -53,7 +52,10 @@ mod informer;
 mod request;
 mod source;
 
+pub use async_trait::async_trait;
 pub use factory::{Factory, FactoryBuilder};
 pub use informer::{Feed, Index, Informer, Snapshot, Status, Subscription, SyncError};
 pub use request::Request;
 pub use source::Source;
+#[doc(no_inline)]
+pub use {keelwatch_core, keelwatch_wire};

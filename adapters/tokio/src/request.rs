@@ -38,10 +38,14 @@ impl Request {
         self
     }
 
-    /// Changes the identity, as when adding a selector.
-    pub fn map_identity(mut self, change: impl FnOnce(Identity) -> Identity) -> Self {
-        self.identity = change(self.identity);
-        self
+    /// Asks only for the objects that match a label selector.
+    pub fn labels(self, selector: &str) -> Self {
+        Self { identity: self.identity.with_labels(selector), ..self }
+    }
+
+    /// Asks only for the objects that match a field selector.
+    pub fn fields(self, selector: &str) -> Self {
+        Self { identity: self.identity.with_fields(selector), ..self }
     }
 
     /// One identity per watch, in order of namespace.

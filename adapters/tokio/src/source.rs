@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use keelwatch_core::Failure;
 use keelwatch_core::informer::{ListRequest, WatchRequest};
@@ -9,6 +11,9 @@ use crate::Feed;
 ///
 /// Each call makes one attempt at one request for [`Feed::identity`]. Retries, deadlines and
 /// relists are the informer's business, and it cancels a request by dropping the future.
+///
+/// Whatever a later release adds to a request or an identity can be ignored, unless the source
+/// opts in to it.
 #[async_trait]
 pub trait Source: Send + Sync + 'static {
     /// Pushes one page of the latest state. Later pages must come from the same snapshot, or fail
@@ -20,4 +25,15 @@ pub trait Source: Send + Sync + 'static {
     /// A source that cannot stream a list fails such requests as
     /// [`StreamingUnsupported`](keelwatch_core::FailureKind::StreamingUnsupported).
     async fn watch(&self, request: &WatchRequest, feed: &mut Feed<'_>) -> Result<(), Failure>;
+}
+
+#[async_trait]
+impl<S: Source + ?Sized> Source for Arc<S> {
+    async fn list(&self, request: &ListRequest, feed: &mut Feed<'_>) -> Result<PageEnd, Failure> {
+        S::list(self, request, feed).await
+    }
+
+    async fn watch(&self, request: &WatchRequest, feed: &mut Feed<'_>) -> Result<(), Failure> {
+        S::watch(self, request, feed).await
+    }
 }

@@ -140,6 +140,7 @@ impl Cache {
 
 /// Notices when a pass over many objects is decoding again what an earlier pass decoded.
 #[derive(Debug, Default)]
+#[doc(hidden)]
 pub struct Scan {
     redecoded_bytes: usize,
 }

@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use keelwatch_core::{Key, Resource, Unreadable};
+use keelwatch_core::{Key, ResourceType, Unreadable};
 use serde_json::Value;
 
 use crate::cache::Cache;
@@ -29,7 +29,7 @@ pub struct Ingester {
 
 impl Ingester {
     /// An ingester for objects of `resource`.
-    pub fn new(resource: &Resource, config: &Config, transform: Option<Transform>) -> Self {
+    pub fn new(resource: &ResourceType, config: &Config, transform: Option<Transform>) -> Self {
         let secret = resource.group().is_empty() && resource.plural() == "secrets";
         Self {
             kind_member: format!("\"kind\":{},", Value::from(resource.kind())),

@@ -6,11 +6,11 @@
 //! of that name does the same for values in etcd.
 //!
 //! ```
-//! use keelwatch_core::Resource;
+//! use keelwatch_core::ResourceType;
 //! use keelwatch_wire::{Config, Frame, Ingester, ListReader};
 //!
 //! let config = Config::default();
-//! let mut ingester = Ingester::new(&Resource::new("", "v1", "Node", "nodes"), &config, None);
+//! let mut ingester = Ingester::new(&ResourceType::new("", "v1", "Node", "nodes"), &config, None);
 //! let mut reader = ListReader::new(&config);
 //!
 //! let mut chunk: &[u8] = br#"{"metadata":{"resourceVersion":"7"},"items":[
@@ -38,7 +38,9 @@ mod pack;
 mod response;
 mod transform;
 
-pub use cache::{Retention, Scan};
+pub use cache::Retention;
+#[doc(hidden)]
+pub use cache::Scan;
 pub use config::Config;
 pub use ingest::Ingester;
 pub use metadata::{Metadata, Owner};

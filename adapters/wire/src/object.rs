@@ -88,6 +88,7 @@ impl Object {
 
     /// The value that was decoded earlier, if it is still kept. This runs none of `T`'s code.
     #[inline]
+    #[doc(hidden)]
     pub fn recall<T: Send + Sync + 'static>(&self, retention: Retention) -> Option<Arc<T>> {
         self.0.decoded.lock().find(retention)
     }

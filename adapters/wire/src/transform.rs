@@ -49,6 +49,7 @@ impl Transform {
     }
 
     /// Tells this transform from all others in the process.
+    #[doc(hidden)]
     pub fn id(&self) -> u64 {
         self.id
     }

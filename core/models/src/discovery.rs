@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use keelwatch_core::discovery::{Catalog, Discovery, Input, Kind, KindName, Output, WantId};
-use keelwatch_core::{Failure, FailureKind, Instant, Machine, Resource, Ticket};
+use keelwatch_core::{Failure, FailureKind, Instant, Machine, ResourceType, Ticket};
 
 const KINDS: u8 = 3;
 
@@ -66,7 +66,8 @@ impl World {
                 _ = state.served.remove(&(kind % KINDS))
             }
             Op::Define(kind, version) => {
-                let resource = Resource::new("g", format!("v{}", version % 3), "K", plural(kind));
+                let resource =
+                    ResourceType::new("g", format!("v{}", version % 3), "K", plural(kind));
                 state.served.insert(kind % KINDS, Kind::new(resource, true));
             }
             Op::Want(kind) => {
@@ -102,7 +103,7 @@ impl World {
         let Self { discovery, state } = self;
         while let Some(output) = discovery.poll_output() {
             match output {
-                Output::Fetch(ticket) => {
+                Output::Fetch { ticket, .. } => {
                     assert!(!state.wants.is_empty(), "a fetch that nobody wants");
                     assert!(!std::mem::replace(&mut state.fetching, true), "two fetches at once");
                     let mut catalog = Catalog::default();

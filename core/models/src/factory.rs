@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use keelwatch_core::factory::{Claim, Config, Factory, Identity, InformerId, Input, Output, Phase};
-use keelwatch_core::{Instant, Machine, Resource};
+use keelwatch_core::{Instant, Machine, ResourceType};
 
 /// One thing that happens. Numbers that pick something wrap around, so every value is valid.
 #[derive(Clone, Copy, Debug)]
@@ -70,7 +70,7 @@ impl World {
         let user = |which: u8| usize::from(which).checked_rem(state.claims.len());
         match op {
             Op::Acquire(which, core) if state.claims.len() < 256 => {
-                let pods = Identity::new(Resource::new("", "v1", "Pod", "pods"));
+                let pods = Identity::new(ResourceType::new("", "v1", "Pod", "pods"));
                 let (identity, phase) = (pods.with_namespace((which % 4).to_string()), phase(core));
                 let claim = factory.acquire(identity.clone(), phase).expect("running");
                 state.claims.push(User { claim, identity, phase, present: true });

@@ -34,8 +34,10 @@ pub enum Op {
 pub fn run(seed: u64, ops: &[Op]) -> Vec<Output<u8>> {
     let limit = 1 + seed as u16 % 3;
     let debounce = Duration::from_millis((seed >> 8) % 2 * 500);
-    let config =
-        Config::default().concurrency(limit).debounce(debounce).timeout(Duration::from_secs(3));
+    let config = Config::default()
+        .concurrency(limit.into())
+        .debounce(debounce)
+        .timeout(Duration::from_secs(3));
     let mut world =
         World { queue: Queue::new(config, seed), limit: limit.into(), state: State::default() };
     ops.iter().for_each(|&op| world.apply(op));
@@ -90,7 +92,7 @@ impl World {
                     Outcome::Failed,
                 ];
                 if let Some(&ticket) = state.tickets.iter().rev().nth(usize::from(which % 4)) {
-                    self.finish(ticket, outcomes[usize::from(how) % outcomes.len()]);
+                    self.finish(ticket, outcomes[usize::from(how) % outcomes.len()].clone());
                 }
             }
             Op::Wait(hundredths) => {

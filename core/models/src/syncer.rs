@@ -149,7 +149,7 @@ impl World {
                         Port::new(["x", "y", "z"].get(usize::from(name % 4))?.parse().unwrap());
                     Some((
                         number,
-                        port.with_target((bits >> 4 & 1).to_string()).with_gate(bits & 32 > 0),
+                        port.with_target((bits >> 4 & 1).to_string()).with_gated(bits & 32 > 0),
                     ))
                 };
                 let ports =
@@ -327,7 +327,7 @@ impl World {
             for (number, port) in ports.iter() {
                 let claim = Claim::new(key.clone(), number, port.group().clone());
                 if let Some(worker) = state.workers.iter().find(|it| *it.claim() == claim) {
-                    assert_eq!(worker.port().clone().with_gate(port.is_gated()), *port);
+                    assert_eq!(worker.port().clone().with_gated(port.is_gated()), *port);
                     assert_eq!(manager.state(&claim), State::Running);
                     assert_eq!(state.records[&claim.record_key()], Record::new(claim, &**uid));
                     served += 1;
@@ -340,7 +340,7 @@ impl World {
                     "{claim}"
                 );
             }
-            let (report, unserved) = (manager.report(key), ports.iter().count() - served);
+            let (report, unserved) = (manager.status(key), ports.iter().count() - served);
             assert_eq!((report.successes, report.errors, report.pending), (served, unserved, 0));
             is_content.extend((unserved == 0).then_some(key));
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use keelwatch_core::watch_set::{Config, Input, Kinds, Output, Progress, Watch, WatchSet};
+use keelwatch_core::watch_set::{Config, Input, Kinds, Output, Progress, WatchId, WatchSet};
 use keelwatch_core::{Gvk, Instant, Machine, Ticket};
 
 use crate::watches::{Machinery, Sources, failure, kinds, pick, source};
@@ -74,9 +74,9 @@ struct State {
     /// The kinds of an earlier run that an unknown source may still want.
     protected: Kinds,
     /// The watch that filled each kind, unless an earlier run did.
-    store: BTreeMap<Gvk, Option<Watch>>,
+    store: BTreeMap<Gvk, Option<WatchId>>,
     /// A watch lists only once.
-    listed: BTreeSet<Watch>,
+    listed: BTreeSet<WatchId>,
     purges: Vec<(Ticket, Gvk)>,
     answers: Vec<Input>,
     trace: Vec<Output>,
@@ -157,7 +157,7 @@ impl World {
         match &output {
             Output::Publish => state.published = wanted,
             Output::Replace { ticket, stop, start, .. } => {
-                let is_due = |watch: &Watch| {
+                let is_due = |watch: &WatchId| {
                     wanted.contains(watch.kind()) && state.published.contains(watch.kind())
                 };
                 assert!(

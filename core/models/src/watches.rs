@@ -1,6 +1,6 @@
 //! Sources that want kinds, and a machinery whose starts and stops fail in every way.
 
-use keelwatch_core::watch_set::{Kinds, Watch, WatchSet};
+use keelwatch_core::watch_set::{Kinds, WatchId, WatchSet};
 use keelwatch_core::{Errors, Failure, FailureKind, Gvk, Ticket};
 
 pub(crate) const KINDS: [&str; 3] = ["Pod", "Node", "Namespace"];
@@ -46,20 +46,26 @@ impl Sources {
 
 struct Replace {
     ticket: Ticket,
-    stop: Vec<Watch>,
-    start: Vec<Watch>,
+    stop: Vec<WatchId>,
+    start: Vec<WatchId>,
 }
 
 #[derive(Default)]
 pub(crate) struct Machinery {
-    pub(crate) running: Vec<Watch>,
+    pub(crate) running: Vec<WatchId>,
     asked: Vec<Replace>,
     /// Every watch that was asked to stop.
-    retired: Vec<Watch>,
+    retired: Vec<WatchId>,
 }
 
 impl Machinery {
-    pub(crate) fn ask(&mut self, ticket: Ticket, stop: &[Watch], start: &[Watch], set: &WatchSet) {
+    pub(crate) fn ask(
+        &mut self,
+        ticket: Ticket,
+        stop: &[WatchId],
+        start: &[WatchId],
+        set: &WatchSet,
+    ) {
         assert!(start.iter().all(|it| set.accepts(it)), "a watch is started that is not heard");
         self.retired.extend_from_slice(stop);
         assert!(!self.retired.iter().any(|it| set.accepts(it)), "a stopped watch is heard");
@@ -80,8 +86,8 @@ impl Machinery {
             _ => (kinds(!0), kinds(how >> 5)),
         };
         let is_general = how % 4 == 3;
-        let fails = |watch: &Watch| failing.contains(watch.kind());
-        let happens = |watch: &Watch| !fails(watch) || effective.contains(watch.kind());
+        let fails = |watch: &WatchId| failing.contains(watch.kind());
+        let happens = |watch: &WatchId| !fails(watch) || effective.contains(watch.kind());
         self.running.retain(|watch| !(stop.contains(watch) && happens(watch)));
         for watch in start.iter().filter(|it| !fails(it) || is_general && happens(it)) {
             assert!(
@@ -103,7 +109,7 @@ impl Machinery {
     }
 
     pub(crate) fn assert_converged(&self, set: &WatchSet, wanted: &Kinds) {
-        let mut running: Vec<_> = self.running.iter().map(Watch::kind).collect();
+        let mut running: Vec<_> = self.running.iter().map(WatchId::kind).collect();
         running.sort();
         assert!(running.into_iter().eq(wanted), "running differs from wanted");
         assert!(self.running.iter().all(|watch| set.accepts(watch)), "a watch is not heard");

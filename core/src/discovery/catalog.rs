@@ -7,13 +7,13 @@ use core::fmt;
 use super::KindName;
 use super::name::Form;
 use super::spelling::nearest;
-use crate::{Failure, FailureKind, Printable, Resource};
+use crate::{Failure, FailureKind, Printable, ResourceType};
 
 /// A kind that a server serves.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Kind {
-    resource: Resource,
+    resource: ResourceType,
     namespaced: bool,
     watchable: bool,
     singular: String,
@@ -23,7 +23,7 @@ pub struct Kind {
 
 impl Kind {
     /// A kind that can be listed and watched, and has no other names.
-    pub fn new(resource: Resource, namespaced: bool) -> Self {
+    pub fn new(resource: ResourceType, namespaced: bool) -> Self {
         let singular = resource.kind().to_ascii_lowercase();
         let (short_names, categories) = Default::default();
         Self { resource, namespaced, watchable: true, singular, short_names, categories }
@@ -55,7 +55,7 @@ impl Kind {
     }
 
     /// Its group, version, kind and plural.
-    pub fn resource(&self) -> &Resource {
+    pub fn resource(&self) -> &ResourceType {
         &self.resource
     }
 
@@ -88,7 +88,7 @@ pub enum Unresolved {
         nearest: Option<String>,
     },
     /// The kind exists, but cannot be listed and watched.
-    Unwatchable(Box<Resource>),
+    Unwatchable(Box<ResourceType>),
     /// The name is a category, such as `all`, with these members that can be watched.
     Category(Vec<Kind>),
 }

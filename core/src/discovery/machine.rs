@@ -29,11 +29,15 @@ pub enum Input {
 }
 
 /// Something that a [`Discovery`] wants done or known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Output {
     /// Ask the server what it serves.
-    Fetch(Ticket),
+    #[non_exhaustive]
+    Fetch {
+        /// To put on the answer.
+        ticket: Ticket,
+    },
     /// Drop this fetch.
     Cancel(Ticket),
     /// This name has a new [answer](Discovery::answer).
@@ -52,7 +56,7 @@ pub enum Output {
 /// let (now, mut discovery) = (Instant::ORIGIN, Discovery::new(1));
 /// let widgets = discovery.want(now, "widgets".parse()?);
 ///
-/// let Some(Output::Fetch(ticket)) = discovery.poll_output() else { unreachable!() };
+/// let Some(Output::Fetch { ticket, .. }) = discovery.poll_output() else { unreachable!() };
 /// discovery.handle(now, Input::Fetched(ticket, Catalog::default()));
 ///
 /// assert_eq!(discovery.poll_output(), Some(Output::Changed(widgets)));
@@ -194,6 +198,8 @@ impl Want {
     }
 }
 
+impl crate::machine::Sealed for Discovery {}
+
 impl Machine for Discovery {
     type Input = Input;
     type Output = Output;
@@ -219,7 +225,7 @@ impl Machine for Discovery {
         let ticket = self.numbers.ticket();
         self.fetch = Some((ticket, now));
         self.urgent = false;
-        self.outputs.push_back(Output::Fetch(ticket));
+        self.outputs.push_back(Output::Fetch { ticket });
     }
 
     fn poll_output(&mut self) -> Option<Output> {

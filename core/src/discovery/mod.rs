@@ -5,10 +5,10 @@
 //! when an answer changes.
 //!
 //! ```
-//! use keelwatch_core::Resource;
+//! use keelwatch_core::ResourceType;
 //! use keelwatch_core::discovery::{Catalog, Kind, Unresolved};
 //!
-//! let pods = Kind::new(Resource::new("", "v1", "Pod", "pods"), true).with_short_names(["po"]);
+//! let pods = Kind::new(ResourceType::new("", "v1", "Pod", "pods"), true).with_short_names(["po"]);
 //! let mut catalog = Catalog::default();
 //! catalog.add(pods.clone());
 //! catalog.add_unavailable("metrics.k8s.io", "v1beta1");

@@ -79,6 +79,6 @@ impl fmt::Display for KindName {
 }
 
 /// Text that could not be the name of any kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct InvalidKindName(&'static str);

@@ -89,7 +89,9 @@ impl<'a> Calculator<'a> {
     fn pods(&self, port: &Port, goal: &mut Goal) {
         let mut winners = BTreeMap::new();
         for slice in self.cluster.slices_of(&self.service.reference.key) {
-            let Some((_, number)) = slice.ports.iter().find(|(name, _)| name == port.name()) else {
+            let Some(number) =
+                slice.ports.iter().find(|it| it.name == port.name()).map(|it| &it.number)
+            else {
                 self.without_port(slice, port, goal);
                 continue;
             };
@@ -121,7 +123,7 @@ impl<'a> Calculator<'a> {
     fn without_port(&self, slice: &Slice, port: &Port, goal: &mut Goal) {
         // A Service changes before its slices, and a port that is renamed must not empty its group.
         let is_known = |name: &String| self.service.ports.iter().any(|it| it.name == *name);
-        let is_behind = !slice.ports.iter().all(|(name, _)| is_known(name));
+        let is_behind = !slice.ports.iter().all(|it| is_known(&it.name));
         for valid in self.valid(&slice.endpoints, goal) {
             goal.spared.extend(is_behind.then_some(valid.address));
             valid.strand(goal, &format!("has no port for \"{}\"", Printable::new(port.name())));

@@ -60,7 +60,7 @@ impl Cluster {
     pub(super) fn set_ingress(&mut self, key: &Key, new: Option<Ingress>) -> Vec<Key> {
         let mut affected = Vec::new();
         replace(&mut self.ingresses, key, new, |ingress, present| {
-            for service in ingress.backends.iter().map(|(name, _)| key.sibling(&**name)) {
+            for service in ingress.backends.iter().map(|it| key.sibling(&*it.service)) {
                 self.ingresses_of.set(service.clone(), key.clone(), present);
                 affected.push(service);
             }

@@ -1,8 +1,6 @@
 //! A load balancer's groups and their members.
 
-use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
-use alloc::vec::Vec;
 use core::fmt;
 use core::net::{IpAddr, SocketAddr};
 use core::str::FromStr;
@@ -132,9 +130,6 @@ impl fmt::Display for Endpoint {
     }
 }
 
-/// The zones in which a group exists, each with its members. It is empty if there is no group.
-pub type Listing = BTreeMap<Zone, Vec<(Endpoint, Membership)>>;
-
 /// How an endpoint stands in a group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -174,7 +169,7 @@ pub enum Outcome {
 }
 
 /// What a backend can take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Limits {
     pub(super) batch: usize,
@@ -216,7 +211,7 @@ impl Limits {
     }
 
     /// Whether endpoints are drained before they are detached.
-    pub fn drains(&self) -> bool {
+    pub fn has_draining(&self) -> bool {
         self.drains
     }
 }

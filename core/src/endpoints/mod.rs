@@ -15,12 +15,12 @@
 //!
 //! ```
 //! use keelwatch_core::endpoints::*;
-//! use keelwatch_core::{Instant, Key, Machine};
+//! use keelwatch_core::{Instant, Key, Machine, Reference};
 //!
 //! let mut service = Service::new(Reference::new(Key::namespaced("shop", "cart"), "uid-1"));
 //! let (mut port, mut ask) = (ServicePort::default(), Ask::default());
 //! port.number = 80;
-//! ask.ports.insert(80, Some("web".into()));
+//! ask.ports.insert(80, PortAsk::new(Some("web".into())));
 //! ask.zones.push("a".into());
 //! (service.ports, service.ask) = (vec![port], Some(Ok(ask)));
 //!
@@ -51,6 +51,7 @@ mod cluster;
 mod config;
 mod controller;
 mod group;
+mod listing;
 mod names;
 mod objects;
 mod protocol;
@@ -59,13 +60,16 @@ mod subset;
 mod syncer;
 mod wish;
 
-pub use crate::Reference;
+use crate::Reference;
 pub use config::Config;
 pub use controller::Controller;
-pub use group::{Endpoint, Group, Health, Limits, Listing, Membership, Outcome, Zone};
+pub use group::{Endpoint, Group, Health, Limits, Membership, Outcome, Zone};
+pub use listing::Listing;
 pub use objects::{
-    Advert, Ask, Family, Ingress, Node, Pod, PortName, Service, ServicePort, Slice, SliceEndpoint,
-    parse_address,
+    Advert, Ask, Family, Ingress, IngressBackend, Node, Pod, PortAsk, PortName, Service,
+    ServicePort, Services, Slice, SliceEndpoint, SlicePort, parse_address,
 };
 pub use protocol::{Action, Input, Observation, Opening, Output, Reply, Request, View};
-pub use status::{Counts, GroupStatus, Reason, ServiceStatus, Standing, Status, Warning};
+pub use status::{
+    Awaited, Counts, GroupStatus, Problem, Reason, ServiceStatus, Standing, Status, Warning,
+};

@@ -96,10 +96,42 @@ pub fn parse_address(text: &str) -> Option<IpAddr> {
 pub struct Ask {
     /// Whether each port that an Ingress refers to gets a group.
     pub ingress: bool,
-    /// The ports that get one in any case, each with a name for it if it is not to be generated.
-    pub ports: BTreeMap<u16, Option<String>>,
+    /// The ports that get one in any case, by number.
+    pub ports: BTreeMap<u16, PortAsk>,
     /// Zones to make groups in, beyond those that have nodes. `*` adds none.
     pub zones: Vec<String>,
+}
+
+/// What a Service asks for one port.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PortAsk {
+    /// A name for its group, if that is not to be generated.
+    pub name: Option<String>,
+}
+
+impl PortAsk {
+    /// Asks for a group, of this name if there is one.
+    pub fn new(name: Option<String>) -> Self {
+        Self { name }
+    }
+}
+
+/// Services as the server has them now.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Services {
+    /// Those that were asked for.
+    pub services: Vec<Service>,
+    /// The namespace's Ingresses, if any of the Services [asks](Ask::ingress) by those.
+    pub ingresses: Vec<Ingress>,
+}
+
+impl Services {
+    /// These, and nothing else.
+    pub fn new(services: Vec<Service>, ingresses: Vec<Ingress>) -> Self {
+        Self { services, ingresses }
+    }
 }
 
 /// The groups that exist for a Service, as its status annotation gives them.
@@ -118,14 +150,31 @@ pub struct Advert {
 pub struct Ingress {
     /// Its namespace and name.
     pub key: Key,
-    /// The name and port of each Service that it sends traffic to.
-    pub backends: Vec<(String, PortName)>,
+    /// Where it sends traffic.
+    pub backends: Vec<IngressBackend>,
 }
 
 impl Ingress {
     /// One without backends.
     pub fn new(key: Key) -> Self {
         Self { key, backends: Vec::new() }
+    }
+}
+
+/// A port that an Ingress sends traffic to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct IngressBackend {
+    /// The name of a Service in its namespace.
+    pub service: String,
+    /// Which of its ports.
+    pub port: PortName,
+}
+
+impl IngressBackend {
+    /// This port of this Service.
+    pub fn new(service: impl Into<String>, port: PortName) -> Self {
+        Self { service: service.into(), port }
     }
 }
 
@@ -145,8 +194,8 @@ pub struct Slice {
     pub key: Key,
     /// The name of its Service.
     pub service: String,
-    /// The name of each port, with its number if it has one.
-    pub ports: Vec<(String, Option<u16>)>,
+    /// The ports of its endpoints.
+    pub ports: Vec<SlicePort>,
     /// Its endpoints, ready or not.
     pub endpoints: Vec<SliceEndpoint>,
 }
@@ -155,6 +204,23 @@ impl Slice {
     /// An empty slice of `service`.
     pub fn new(key: Key, service: impl Into<String>) -> Self {
         Self { key, service: service.into(), ports: Vec::new(), endpoints: Vec::new() }
+    }
+}
+
+/// A port of a slice.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SlicePort {
+    /// The name of the Service's port, which may be empty.
+    pub name: String,
+    /// Its number on the endpoints, if it has one.
+    pub number: Option<u16>,
+}
+
+impl SlicePort {
+    /// The port of this name and number.
+    pub fn new(name: impl Into<String>, number: Option<u16>) -> Self {
+        Self { name: name.into(), number }
     }
 }
 

@@ -5,8 +5,8 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use super::{
-    Advert, Endpoint, Group, Ingress, Listing, Node, Outcome, Pod, Reference, Service, Slice,
-    Standing, Warning, Zone,
+    Advert, Endpoint, Group, Ingress, Listing, Node, Outcome, Pod, Reference, Service, Services,
+    Slice, Standing, Warning, Zone,
 };
 use crate::syncer::{Claim, Record};
 use crate::{Failure, FailureKind, Key, Ticket, Unreadable};
@@ -88,8 +88,14 @@ pub enum Output {
     Request(Ticket, Request),
     /// This request took too long. Whatever it has not done yet, it must no longer do.
     Cancel(Ticket),
-    /// Something has gone wrong with this object for a new reason, which is worth a line in a log.
-    Trouble(Key, String),
+    /// Something has gone wrong with an object for a new reason, which is worth a line in a log.
+    #[non_exhaustive]
+    Trouble {
+        /// Which object.
+        key: Key,
+        /// What is wrong.
+        message: String,
+    },
 }
 
 /// One call to the load balancer, the store of records or the cluster.
@@ -102,9 +108,25 @@ pub enum Request {
     /// List a group's zones and members: [`Reply::Listing`].
     Inspect(Group),
     /// Create a group in a zone.
-    Create(Group, Zone),
+    #[non_exhaustive]
+    Create {
+        /// Which group.
+        group: Group,
+        /// Where.
+        zone: Zone,
+    },
     /// Change members of a group in a zone: [`Reply::Outcomes`].
-    Change(Group, Zone, Action, Vec<Endpoint>),
+    #[non_exhaustive]
+    Change {
+        /// Which group.
+        group: Group,
+        /// Where.
+        zone: Zone,
+        /// What to do.
+        action: Action,
+        /// To which members.
+        endpoints: Vec<Endpoint>,
+    },
     /// Delete a group in all zones: [`Reply::Done`], or [`Reply::Left`].
     Delete(Group),
     /// See [`EnsureRecord`](crate::syncer::Output::EnsureRecord).
@@ -133,8 +155,8 @@ impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Inspect(group) => write!(f, "inspect group {}", group.name()),
-            Self::Create(group, zone) => write!(f, "create group {}, zone {zone}", group.name()),
-            Self::Change(group, zone, action, endpoints) => {
+            Self::Create { group, zone } => write!(f, "create group {}, zone {zone}", group.name()),
+            Self::Change { group, zone, action, endpoints } => {
                 match &endpoints[..] {
                     [only] => write!(f, "{action} {only}"),
                     many => write!(f, "{action} {} endpoints", many.len()),
@@ -167,8 +189,8 @@ pub enum Reply {
     Outcomes(Vec<Outcome>),
     /// The zones in which the group could not be deleted.
     Left(Vec<(Zone, Failure)>),
-    /// The Services, with the namespace's Ingresses if any of them [asks](super::Ask::ingress) by those.
-    Services(Vec<Service>, Vec<Ingress>),
+    /// What the server has.
+    Services(Services),
 }
 
 impl Reply {

@@ -4,22 +4,42 @@ use alloc::collections::BTreeSet;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use core::fmt;
+use core::time::Duration;
 
 use super::{View, Zone};
 use crate::syncer::{Claim, State};
 use crate::text::excerpt;
-use crate::{Failure, Instant, Key};
+use crate::{Failure, Key};
 
 /// A report on a controller.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Status {
-    /// The views that have not synced, each with its failure. It does nothing until there are none.
-    pub awaited: Vec<(View, Option<Failure>)>,
+    /// The views that have not synced. It does nothing until there are none.
+    pub awaited: Vec<Awaited>,
     /// The Services that ask for a group or still have one, in order.
     pub services: Vec<ServiceStatus>,
     /// How many Pods wait for their gates.
     pub closed_gates: usize,
+}
+
+/// A view that has not synced. It displays as one line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Awaited {
+    /// Which one.
+    pub view: View,
+    /// Why, if it is failing.
+    pub failure: Option<Failure>,
+}
+
+impl fmt::Display for Awaited {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.failure {
+            Some(failure) => write!(f, "{}: {failure}", self.view),
+            None => write!(f, "{}: not listed yet", self.view),
+        }
+    }
 }
 
 /// A report on one Service.
@@ -46,8 +66,8 @@ pub struct GroupStatus {
     pub zones: BTreeSet<Zone>,
     /// Its endpoints.
     pub endpoints: Counts,
-    /// When the load balancer last listed it.
-    pub inspected_at: Option<Instant>,
+    /// How long ago the load balancer last listed it.
+    pub inspected_ago: Option<Duration>,
 }
 
 /// Endpoints by their state. Each is in one count.
@@ -70,8 +90,25 @@ pub struct Counts {
 pub struct Standing {
     /// The zones in which the group exists. It is initialized if there are any.
     pub zones: BTreeSet<String>,
-    /// The [reason](Reason::as_str) and the message, unless it is synced.
-    pub problem: Option<(String, String)>,
+    /// Why it is not synced, unless it is.
+    pub problem: Option<Problem>,
+}
+
+/// A [`Warning`] as a record holds it. Another release may have written it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The [reason](Reason::as_str).
+    pub reason: String,
+    /// The text.
+    pub message: String,
+}
+
+impl Problem {
+    /// The problem that a condition states.
+    pub fn new(reason: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { reason: reason.into(), message: message.into() }
+    }
 }
 
 /// A problem of a Service. It displays as one printable line.

@@ -38,8 +38,8 @@ impl Wish {
         }
         for ingress in ingresses.filter(|_| ask.ingress) {
             let ours =
-                ingress.backends.iter().filter(|(name, _)| name == service.reference.key.name());
-            for (_, name) in ours {
+                ingress.backends.iter().filter(|it| it.service == service.reference.key.name());
+            for name in ours.map(|it| &it.port) {
                 match find(service, name) {
                     Some(port) => _ = names.entry(port.number).or_default(),
                     None => wish.doubt = Some(unknown_to(ingress, name)),
@@ -72,13 +72,13 @@ pub(super) fn port(service: &Service, number: u16, group: GroupName) -> Option<P
         return Some(Port::new(group).with_mode(service.l4?));
     }
     let ServicePort { name, target, .. } = find(service, &PortName::Number(number))?;
-    Some(Port::new(group).with_name(&**name).with_target(&**target).with_gate(true))
+    Some(Port::new(group).with_name(&**name).with_target(&**target).with_gated(true))
 }
 
 fn chosen_names(ask: &Ask) -> Result<BTreeMap<u16, Option<GroupName>>, String> {
     let (mut names, mut taken) = (BTreeMap::new(), BTreeSet::new());
-    for (number, text) in ask.ports.iter().take(MAX_PORTS + 1) {
-        let name = text.as_deref().map(str::parse::<GroupName>).transpose();
+    for (number, port) in ask.ports.iter().take(MAX_PORTS + 1) {
+        let name = port.name.as_deref().map(str::parse::<GroupName>).transpose();
         let name = name.map_err(|error| format!("port {number}: {error}"))?;
         let refusal = match &name {
             None => None,

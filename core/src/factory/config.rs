@@ -2,7 +2,7 @@ use alloc::collections::BTreeMap;
 use alloc::string::String;
 use core::time::Duration;
 
-use crate::{Resource, informer};
+use crate::{ResourceType, informer};
 
 /// What a [`Factory`](super::Factory) gives its informers. `S` stands for a source of objects.
 ///
@@ -53,7 +53,7 @@ impl<S: Clone> Config<S> {
         self
     }
 
-    pub(super) fn settings_of(&self, resource: &Resource) -> (S, informer::Config) {
+    pub(super) fn settings_of(&self, resource: &ResourceType) -> (S, informer::Config) {
         let key = (resource.group().into(), resource.plural().into());
         let config = match self.resyncs.get(&key) {
             Some(period) => self.informer.clone().resync(*period),

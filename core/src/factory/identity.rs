@@ -1,15 +1,15 @@
 use alloc::string::String;
 use core::fmt;
 
-use crate::{Printable, Resource};
+use crate::{Printable, ResourceType};
 
 /// Everything that decides what an informer holds. Requests for equal identities share one.
 ///
 /// ```
-/// use keelwatch_core::Resource;
+/// use keelwatch_core::ResourceType;
 /// use keelwatch_core::factory::Identity;
 ///
-/// let identity = Identity::new(Resource::new("", "v1", "Pod", "pods"))
+/// let identity = Identity::new(ResourceType::new("", "v1", "Pod", "pods"))
 ///     .with_namespace("shop")
 ///     .with_labels("app=cart");
 /// assert_eq!(identity.to_string(), "pods in shop with labels app=cart");
@@ -17,7 +17,7 @@ use crate::{Printable, Resource};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Identity {
-    resource: Resource,
+    resource: ResourceType,
     namespace: Option<String>,
     labels: Option<String>,
     fields: Option<String>,
@@ -27,7 +27,7 @@ pub struct Identity {
 
 impl Identity {
     /// All objects of `resource`, whole, in all namespaces.
-    pub fn new(resource: Resource) -> Self {
+    pub fn new(resource: ResourceType) -> Self {
         Self {
             resource,
             namespace: None,
@@ -63,13 +63,14 @@ impl Identity {
     }
 
     /// Objects as changed on arrival by the transform that the caller knows by this number.
+    #[doc(hidden)]
     pub fn with_transform(mut self, transform: Option<u64>) -> Self {
         self.transform = transform;
         self
     }
 
     /// The resource.
-    pub fn resource(&self) -> &Resource {
+    pub fn resource(&self) -> &ResourceType {
         &self.resource
     }
 

@@ -39,7 +39,7 @@ impl Claim {
 }
 
 /// Something that happened to a [`Factory`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Input {
     /// This informer stored its first list.
@@ -71,7 +71,7 @@ pub enum Output<S> {
 }
 
 /// Why an informer has not been started.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Hold {
     /// This phase has not been started.
@@ -298,6 +298,8 @@ impl<S: Clone> Factory<S> {
         }
     }
 }
+
+impl<S> crate::machine::Sealed for Factory<S> {}
 
 impl<S: Clone> Machine for Factory<S> {
     type Input = Input;

@@ -6,10 +6,10 @@
 //!
 //! ```
 //! use keelwatch_core::factory::{Config, Factory, Identity, Output, Phase};
-//! use keelwatch_core::{Machine, Resource};
+//! use keelwatch_core::{Machine, ResourceType};
 //!
 //! let mut factory = Factory::new(Config::new("api-server"), 1);
-//! let pods = Identity::new(Resource::new("", "v1", "Pod", "pods"));
+//! let pods = Identity::new(ResourceType::new("", "v1", "Pod", "pods"));
 //!
 //! let first = factory.acquire(pods.clone(), Phase::Ordinary)?;
 //! let second = factory.acquire(pods, Phase::Ordinary)?;

@@ -86,10 +86,12 @@ impl<C: Clone + PartialEq> Fanout<C> {
             wanted.cloned(),
             place.existing.clone(),
         ) {
-            (Step::Withdraw, _, Some(old)) => Some(CopyRequest::Withdraw(old)),
-            (Step::Create, Some(new), _) => Some(CopyRequest::Create(source.clone(), new)),
+            (Step::Withdraw, _, Some(old)) => Some(CopyRequest::Withdraw { old }),
+            (Step::Create, Some(new), _) => {
+                Some(CopyRequest::Create { source: source.clone(), content: new })
+            }
             (Step::Update, Some(new), Some(old)) if is_guarded(&source) => {
-                Some(CopyRequest::Update(old, new))
+                Some(CopyRequest::Update { old, content: new })
             }
             _ => None,
         }
@@ -118,7 +120,12 @@ impl<C: Clone + PartialEq> Fanout<C> {
                 self.update_place(name, &key, |place| place.begin(&request));
                 self.clusters.get_mut(name).expect("it has joined").turns.take(&key);
                 let ticket = self.issue(Pending::Copy(name.clone(), key.clone(), request.clone()));
-                self.outputs.push_back(Output::Copy(ticket, name.clone(), key, request));
+                self.outputs.push_back(Output::Copy {
+                    ticket,
+                    cluster: name.clone(),
+                    key,
+                    request,
+                });
             }
             None if is_retry => self.update_place(name, &key, |place| place.attempts.reset()),
             None if place.existing.as_ref().is_some_and(|it| !it.terminating) => {
@@ -147,7 +154,7 @@ impl<C: Clone + PartialEq> Fanout<C> {
         self.timers.set(&Timer::Cluster(name.clone()), link.retry_at);
 
         let (is_read, is_create) =
-            (matches!(request, CopyRequest::Read), matches!(request, CopyRequest::Create(..)));
+            (matches!(request, CopyRequest::Read), matches!(request, CopyRequest::Create { .. }));
         let (verb, mut random, mut said) = (request.verb(), self.random.fork(), None);
         let recheck_at = now + self.random.jitter(self.config.recheck);
         self.update_place(name, key, |place| {
@@ -158,13 +165,16 @@ impl<C: Clone + PartialEq> Fanout<C> {
                     if !is_read {
                         place.attempts.reset();
                         said = match place.writing_since.take() {
-                            Some(at) => Some(Output::Propagated(name.clone(), now.since(at))),
+                            Some(at) => Some(Output::Propagated {
+                                cluster: name.clone(),
+                                after: now.since(at),
+                            }),
                             None => place.repaired(now, &backoff, &mut random).then(|| {
                                 let line = format!(
                                     "someone else keeps changing it in {}",
                                     Printable::new(name)
                                 );
-                                Output::Trouble(key.clone(), line)
+                                Output::Trouble { key: key.clone(), message: line }
                             }),
                         };
                     }
@@ -181,7 +191,7 @@ impl<C: Clone + PartialEq> Fanout<C> {
                     match place.attempts.fail(now, failure, &backoff, &mut random) {
                         // Others write to copies too, so one lost race is no reason to wait.
                         true if is_race => place.attempts.retry_at = None,
-                        true => said = Some(Output::Trouble(key.clone(), line)),
+                        true => said = Some(Output::Trouble { key: key.clone(), message: line }),
                         false => {}
                     }
                 }

@@ -163,6 +163,8 @@ impl<C: Clone + PartialEq> Fanout<C> {
     }
 }
 
+impl<C> crate::machine::Sealed for Fanout<C> {}
+
 impl<C: Clone + PartialEq> Machine for Fanout<C> {
     type Input = Input<C>;
     type Output = Output<C>;

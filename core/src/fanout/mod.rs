@@ -24,9 +24,9 @@
 //!                 done.push(request.to_string());
 //!                 fanout.handle(now, Input::Done(ticket, Ok(())));
 //!             }
-//!             Output::Copy(ticket, cluster, key, request) => {
+//!             Output::Copy { ticket, cluster, key, request, .. } => {
 //!                 done.push(format!("{request} {key} in {cluster}"));
-//!                 let made = matches!(request, CopyRequest::Create(..)).then(|| Existing::foreign("uid-2", "1"));
+//!                 let made = matches!(request, CopyRequest::Create { .. }).then(|| Existing::new("uid-2", "1"));
 //!                 fanout.handle(now, Input::Copied(ticket, Ok(made)));
 //!             }
 //!             _ => {}
@@ -38,7 +38,7 @@
 //! let (now, mut fanout) = (Instant::ORIGIN, Fanout::new(Config::default(), 1));
 //! let key = Key::namespaced("shop", "settings");
 //! let source = |has_finalizer, demand| {
-//!     let source = Source::new(Reference::new(key.clone(), "uid-1"), has_finalizer, demand);
+//!     let source = Source::new(Reference::new(key.clone(), "uid-1"), demand).with_finalizer(has_finalizer);
 //!     Input::Sources(News::Put(key.clone(), source))
 //! };
 //! fanout.join(now, "east");
@@ -51,8 +51,6 @@
 //! fanout.handle(now, source(true, Demand::Nothing));
 //! assert_eq!(obey(&mut fanout, now), ["withdraw edge/settings in east", "remove the finalizer from shop/settings"]);
 //! ```
-
-pub mod fleet;
 
 mod cluster;
 mod config;

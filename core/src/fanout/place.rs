@@ -111,19 +111,19 @@ impl<C: Clone> Place<C> {
     pub(super) fn begin(&mut self, request: &CopyRequest<C>) {
         (self.attempts.in_flight, self.heard_in_flight, self.recheck_at) = (true, false, None);
         self.writing_since = self.due_since.take_if(|_| !matches!(request, CopyRequest::Read));
-        if let CopyRequest::Create(source, _) = request {
+        if let CopyRequest::Create { source, .. } = request {
             self.suspects.insert(source.clone());
         }
     }
 
     pub(super) fn succeed(&mut self, request: CopyRequest<C>, mut now_there: Option<Existing<C>>) {
-        if let CopyRequest::Update(old, _) | CopyRequest::Withdraw(old) = &request {
+        if let CopyRequest::Update { old, .. } | CopyRequest::Withdraw { old } = &request {
             self.overtaken.truncate(MAX_OVERTAKEN - 1);
             self.overtaken.push_front(old.version.clone());
         }
         let written = match request {
-            CopyRequest::Create(source, content) => Some((source, content)),
-            CopyRequest::Update(old, content) => {
+            CopyRequest::Create { source, content } => Some((source, content)),
+            CopyRequest::Update { old, content } => {
                 old.provenance.map(|(source, _)| (source, content))
             }
             _ => None,

@@ -58,8 +58,9 @@ pub struct Existing<C> {
 }
 
 impl<C> Existing<C> {
-    /// An object with this UID and `resourceVersion` that is not a copy of ours.
-    pub fn foreign(uid: impl Into<Arc<str>>, version: impl Into<Arc<str>>) -> Self {
+    /// An object with this UID and `resourceVersion`. It is foreign unless it was
+    /// [copied](Self::copied_from) from a source.
+    pub fn new(uid: impl Into<Arc<str>>, version: impl Into<Arc<str>>) -> Self {
         Self { uid: uid.into(), version: version.into(), provenance: None, terminating: false }
     }
 
@@ -69,7 +70,7 @@ impl<C> Existing<C> {
     }
 
     /// Says whether it is being deleted.
-    pub fn terminating(self, terminating: bool) -> Self {
+    pub fn with_terminating(self, terminating: bool) -> Self {
         Self { terminating, ..self }
     }
 
@@ -128,8 +129,8 @@ pub enum Step {
 /// let [east, north, west] = ["east", "north", "west"].map(|cluster| Target::new(cluster, "shop"));
 /// let requested = [east.clone(), north.clone()].into();
 /// let existing = [
-///     (north.clone(), Existing::foreign("uid-1", "7")),
-///     (west.clone(), Existing::foreign("uid-2", "9").copied_from(source.clone(), "old")),
+///     (north.clone(), Existing::new("uid-1", "7")),
+///     (west.clone(), Existing::new("uid-2", "9").copied_from(source.clone(), "old")),
 /// ];
 /// assert_eq!(
 ///     plan(&source, &"new", &requested, &existing.into()),

@@ -33,9 +33,15 @@ pub struct Source<C> {
 }
 
 impl<C> Source<C> {
-    /// A source as its view shows it.
-    pub fn new(reference: Reference, has_finalizer: bool, demand: Demand<C>) -> Self {
-        Self { reference, has_finalizer, demand }
+    /// A source without the finalizer.
+    pub fn new(reference: Reference, demand: Demand<C>) -> Self {
+        Self { reference, has_finalizer: false, demand }
+    }
+
+    /// Says whether it has the fan-out's finalizer.
+    #[must_use]
+    pub fn with_finalizer(self, has_finalizer: bool) -> Self {
+        Self { has_finalizer, ..self }
     }
 
     /// Which object it is.
@@ -86,16 +92,38 @@ pub enum Input<C> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Output<C> {
-    /// Do this to the object of this key in the cluster of this name.
-    Copy(Ticket, Arc<str>, Key, CopyRequest<C>),
+    /// Do something to an object in a cluster.
+    #[non_exhaustive]
+    Copy {
+        /// To put on [`Input::Copied`].
+        ticket: Ticket,
+        /// The cluster's name.
+        cluster: Arc<str>,
+        /// Which object.
+        key: Key,
+        /// What to do.
+        request: CopyRequest<C>,
+    },
     /// Do this to a source.
     Source(Ticket, SourceRequest),
     /// This request is no longer awaited. Whatever it has not done yet, it should no longer do.
     Cancel(Ticket),
-    /// A change of a source has reached a copy in this cluster, this long after it was heard of.
-    Propagated(Arc<str>, Duration),
-    /// Something has gone wrong with this object for a new reason, which is worth a line in a log.
-    Trouble(Key, String),
+    /// A change of a source has reached a copy.
+    #[non_exhaustive]
+    Propagated {
+        /// Where the copy is.
+        cluster: Arc<str>,
+        /// How long ago the change was heard of.
+        after: Duration,
+    },
+    /// Something has gone wrong with an object for a new reason, which is worth a line in a log.
+    #[non_exhaustive]
+    Trouble {
+        /// Which object.
+        key: Key,
+        /// What is wrong.
+        message: String,
+    },
 }
 
 /// One request to a cluster. It displays as a verb.
@@ -107,12 +135,28 @@ pub enum Output<C> {
 pub enum CopyRequest<C> {
     /// Read it, from no cache.
     Read,
-    /// Create it with this content, marked as a copy of this source.
-    Create(Key, C),
-    /// Give it this content.
-    Update(Existing<C>, C),
+    /// Create it.
+    #[non_exhaustive]
+    Create {
+        /// What to mark it as a copy of.
+        source: Key,
+        /// What it is to hold.
+        content: C,
+    },
+    /// Replace its content.
+    #[non_exhaustive]
+    Update {
+        /// How it was last seen.
+        old: Existing<C>,
+        /// What it is to hold.
+        content: C,
+    },
     /// Delete it.
-    Withdraw(Existing<C>),
+    #[non_exhaustive]
+    Withdraw {
+        /// How it was last seen.
+        old: Existing<C>,
+    },
 }
 
 impl<C> CopyRequest<C> {
@@ -120,9 +164,9 @@ impl<C> CopyRequest<C> {
     pub fn verb(&self) -> &'static str {
         match self {
             Self::Read => "read",
-            Self::Create(..) => "create",
-            Self::Update(..) => "update",
-            Self::Withdraw(_) => "withdraw",
+            Self::Create { .. } => "create",
+            Self::Update { .. } => "update",
+            Self::Withdraw { .. } => "withdraw",
         }
     }
 }

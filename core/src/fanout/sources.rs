@@ -121,7 +121,7 @@ impl<C: Clone + PartialEq> Fanout<C> {
             entry.attempts.fail(now, failure, &backoff, &mut random)
         });
         if is_new {
-            self.outputs.push_back(Output::Trouble(key.clone(), line));
+            self.outputs.push_back(Output::Trouble { key: key.clone(), message: line });
             self.warnings.due(now, key);
         }
     }

@@ -58,7 +58,9 @@ impl<C: Clone + PartialEq> Fanout<C> {
             let unlogged = problems
                 .iter()
                 .filter(|it| !it.reason().ends_with("Failed") && !warned.problems.contains(it));
-            self.outputs.extend(unlogged.map(|it| Output::Trouble(key.clone(), it.to_string())));
+            self.outputs.extend(
+                unlogged.map(|it| Output::Trouble { key: key.clone(), message: it.to_string() }),
+            );
             (warned.problems, warned.at) = (problems.clone(), None);
         }
         match warned.at.map(|at| at + EVENT_REMINDER).filter(|due| now < *due) {
@@ -79,7 +81,11 @@ impl<C: Clone + PartialEq> Fanout<C> {
         let was_failing = core::mem::replace(&mut warned.is_failing, result.is_err());
         warned.at = result.is_ok().then_some(self.now);
         let news = result.err().filter(|_| !was_failing);
-        self.outputs
-            .extend(news.map(|it| Output::Trouble(key, format!("cannot record an Event: {it}"))));
+        self.outputs.extend(
+            news.map(|it| Output::Trouble {
+                key,
+                message: format!("cannot record an Event: {it}"),
+            }),
+        );
     }
 }

@@ -9,6 +9,7 @@ pub enum Change<O> {
     /// An object that this subscriber has not seen.
     Added(O),
     /// An object changed. Both states have the same UID.
+    #[non_exhaustive]
     Modified {
         /// The state that this subscriber saw last.
         old: O,
@@ -16,6 +17,7 @@ pub enum Change<O> {
         new: O,
     },
     /// An object was deleted, or no longer matches the selectors.
+    #[non_exhaustive]
     Deleted {
         /// Its last known state.
         object: O,
@@ -33,6 +35,21 @@ pub enum Change<O> {
 }
 
 impl<O> Change<O> {
+    /// A [modification](Self::Modified).
+    pub fn modified(old: O, new: O) -> Self {
+        Self::Modified { old, new }
+    }
+
+    /// A [deletion](Self::Deleted) that was seen.
+    pub fn deleted(object: O) -> Self {
+        Self::Deleted { object, stale: false }
+    }
+
+    /// A [deletion](Self::Deleted) that was only inferred, and so is `stale`.
+    pub fn tombstone(object: O) -> Self {
+        Self::Deleted { object, stale: true }
+    }
+
     /// The latest state of the object that changed, if the change is about one.
     pub fn object(&self) -> Option<&O> {
         match self {
@@ -56,9 +73,5 @@ impl<O> Change<O> {
             Self::Synced => Change::Synced,
             Self::Gap => Change::Gap,
         }
-    }
-
-    pub(crate) fn tombstone(object: O) -> Self {
-        Self::Deleted { object, stale: true }
     }
 }

@@ -272,6 +272,8 @@ impl<O: Object> Informer<O> {
     }
 }
 
+impl<O> crate::machine::Sealed for Informer<O> {}
+
 impl<O: Object> Machine for Informer<O> {
     type Input = Input<O>;
     type Output = Output<O>;

@@ -25,7 +25,7 @@
 //!
 //! let Some(Output::List { ticket, .. }) = informer.poll_output() else { unreachable!() };
 //! let node = Node(Key::cluster_scoped("node-1"));
-//! let end = Reply::PageEnd { version: "7".into(), next: None };
+//! let end = Reply::page_end("7", None);
 //! for reply in [Reply::Object(Item::new(node.clone())), end] {
 //!     informer.handle(now, Input::Reply { ticket, reply });
 //! }

@@ -50,7 +50,8 @@ pub enum Reply<O> {
     Bookmark(String),
     /// The bookmark that completes a streaming list at this version.
     InitialEventsEnd(String),
-    /// A page arrived whole.
+    /// A page arrived whole. See [`Reply::page_end`].
+    #[non_exhaustive]
     PageEnd {
         /// The list's own `resourceVersion`.
         version: String,
@@ -61,6 +62,13 @@ pub enum Reply<O> {
     Closed,
     /// The request failed.
     Failed(Failure),
+}
+
+impl<O> Reply<O> {
+    /// The end of a page of the list at `version`. `next` is the token for the page after.
+    pub fn page_end(version: impl Into<String>, next: Option<String>) -> Self {
+        Self::PageEnd { version: version.into(), next }
+    }
 }
 
 /// Something that an [`Informer`](super::Informer) wants done or known.
@@ -187,7 +195,13 @@ pub enum Notice {
     /// An object that could not be read has been deleted, or can be read again.
     NoLongerUnreadable(Key),
     /// An index's values could not be computed for an object.
-    Unindexed(IndexId, Unreadable),
+    #[non_exhaustive]
+    Unindexed {
+        /// Which index.
+        index: IndexId,
+        /// Which object, and why.
+        object: Unreadable,
+    },
     /// An index that was added late has caught up, or was removed before it did.
     IndexReady(IndexId),
 }

@@ -21,7 +21,7 @@ use crate::{Instant, Key, Object};
 pub struct SubscriberId(u64);
 
 /// What a subscriber asks for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Subscribe {
     resync: Option<Duration>,

@@ -1,5 +1,6 @@
 //! Decisions that only keelwatch's own adapters use. They may change in any release.
 
+pub mod fleet;
 pub mod follower;
 pub mod gatekeeper;
 

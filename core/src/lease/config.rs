@@ -1,7 +1,7 @@
 use core::time::Duration;
 
 /// The timings of an election. The default is client-go's: 15 s, 10 s and 2 s.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
     pub(super) duration: Duration,
     pub(super) renew_deadline: Duration,
@@ -44,6 +44,6 @@ impl Config {
 }
 
 /// Timings under which two candidates could lead at once, or none for long.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct InvalidTimings(&'static str);

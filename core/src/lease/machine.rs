@@ -225,6 +225,8 @@ impl Lease {
     }
 }
 
+impl crate::machine::Sealed for Lease {}
+
 impl Machine for Lease {
     type Input = Input;
     type Output = Output;

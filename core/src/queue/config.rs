@@ -29,8 +29,8 @@ impl Default for Config {
 
 impl Config {
     /// How many keys may run at once. The default is 32, and zero means no limit.
-    pub fn concurrency(mut self, keys: u16) -> Self {
-        self.concurrency = if keys == 0 { usize::MAX } else { keys.into() };
+    pub fn concurrency(mut self, keys: usize) -> Self {
+        self.concurrency = if keys == 0 { usize::MAX } else { keys };
         self
     }
 
@@ -42,8 +42,8 @@ impl Config {
     }
 
     /// A run that takes longer than this is aborted. By default there is no limit.
-    pub fn timeout(mut self, limit: Duration) -> Self {
-        self.timeout = Some(limit);
+    pub fn timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
+        self.timeout = limit.into();
         self
     }
 

@@ -237,6 +237,8 @@ impl<K: Clone + Eq + Hash> Queue<K> {
     }
 }
 
+impl<K> crate::machine::Sealed for Queue<K> {}
+
 impl<K: Clone + Eq + Hash> Machine for Queue<K> {
     type Input = Input;
     type Output = Output<K>;

@@ -16,7 +16,7 @@ pub enum Priority {
 }
 
 /// How a run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {
     /// Run it again only if it is added. Its failures are forgotten.
@@ -30,7 +30,7 @@ pub enum Outcome {
 }
 
 /// Something that happened to a [`Queue`](super::Queue).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Input {
     /// A run ended. One that was aborted must be reported too.
@@ -56,7 +56,7 @@ pub enum Output<K> {
 }
 
 /// A report on a queue.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Status {
     /// Keys that wait for a turn.

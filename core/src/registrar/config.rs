@@ -44,8 +44,8 @@ impl Config {
     }
 
     /// A request to the sink that takes longer than this is cancelled. The default is a minute.
-    pub fn sink_timeout(mut self, limit: Option<Duration>) -> Self {
-        self.sink_timeout = limit;
+    pub fn sink_timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
+        self.sink_timeout = limit.into();
         self
     }
 }

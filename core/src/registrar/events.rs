@@ -6,11 +6,11 @@ use super::shelf::Phase;
 use super::{Event, Registrar, Removal};
 use crate::informer::Change;
 use crate::queue::Priority;
-use crate::watch_set::{Input, Progress, Watch};
+use crate::watch_set::{Input, Progress, WatchId};
 use crate::{Gvk, Machine, Object};
 
 impl<O: Object> Registrar<O> {
-    pub(super) fn hear(&mut self, watch: Watch, event: Event<O>) {
+    pub(super) fn hear(&mut self, watch: WatchId, event: Event<O>) {
         if !self.set.accepts(&watch) {
             return;
         }

@@ -61,7 +61,7 @@ impl fmt::Display for NamespacePattern {
 }
 
 /// Text that is no [`NamespacePattern`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
     "a pattern has up to {MAX_LENGTH} lower-case letters, digits, '-' and ':', with an optional '*' at either end"
 )]

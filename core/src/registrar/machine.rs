@@ -177,7 +177,8 @@ impl<O: Object> Registrar<O> {
         self.touched.insert(kind.clone());
         if shelf.phase == Phase::Purging && shelf.is_empty() {
             if shelf.published != Counts::default() {
-                self.outputs.push_back(Output::Counted(kind.clone(), Counts::default()));
+                self.outputs
+                    .push_back(Output::Counted { kind: kind.clone(), counts: Counts::default() });
             }
             self.shelves.remove(kind);
             self.touched.remove(kind);
@@ -198,7 +199,7 @@ impl<O: Object> Registrar<O> {
             self.purging.insert(kind.clone());
             self.forget_cluster(&kind, Phase::Purging);
             let left = self.shelves.get(&kind).map(Shelf::pending);
-            self.outputs.extend(left.map(|objects| Output::Purging(kind, objects)));
+            self.outputs.extend(left.map(|objects| Output::Purging { kind, objects }));
         }
     }
 
@@ -242,11 +243,13 @@ impl<O: Object> Registrar<O> {
             let shelf = self.shelves.get_mut(&self.touched.pop_first()?)?;
             let counts = shelf.counts(&self.exclusions);
             if mem::replace(&mut shelf.published, counts) != counts {
-                return Some(Output::Counted(shelf.kind.clone(), counts));
+                return Some(Output::Counted { kind: shelf.kind.clone(), counts });
             }
         }
     }
 }
+
+impl<O> crate::machine::Sealed for Registrar<O> {}
 
 impl<O: Object> Machine for Registrar<O> {
     type Input = Input<O>;

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use super::Counts;
 use crate::informer::Change;
-use crate::watch_set::{Remark, Watch};
+use crate::watch_set::{Remark, WatchId};
 use crate::{Errors, Failure, Gvk, Key, Ticket, Unreadable};
 
 /// What a watch says. It begins with the objects that exist, then [`Change::Synced`].
@@ -110,7 +110,7 @@ pub enum Input<O> {
     /// The answer to [`Output::Replace`], as [for a watch set](crate::watch_set::Input::Replaced).
     Replaced(Ticket, Result<(), Errors<Gvk>>),
     /// A watch said something. It is dropped if the watch is dangling or gone.
-    Event(Watch, Event<O>),
+    Event(WatchId, Event<O>),
     /// The answer to [`Output::Write`]. A write is named by its position.
     Written(Ticket, Result<(), Errors<usize>>),
     /// The answer to [`Output::Announce`].
@@ -131,9 +131,9 @@ pub enum Output<O> {
         /// To put on [`Input::Replaced`].
         ticket: Ticket,
         /// The watches to stop.
-        stop: Vec<Watch>,
+        stop: Vec<WatchId>,
         /// The watches to start.
-        start: Vec<Watch>,
+        start: Vec<WatchId>,
     },
     /// Give the sink a batch, in which no object comes twice.
     #[non_exhaustive]
@@ -157,8 +157,20 @@ pub enum Output<O> {
     Cancel(Ticket),
     /// Something has gone wrong for a new reason, which is worth a line in a log.
     Trouble(Remark),
-    /// No source wants this kind, so this many objects will be removed.
-    Purging(Gvk, usize),
+    /// No source wants a kind, so its objects will be removed.
+    #[non_exhaustive]
+    Purging {
+        /// Which kind.
+        kind: Gvk,
+        /// How many.
+        objects: usize,
+    },
     /// The counts of a kind have changed.
-    Counted(Gvk, Counts),
+    #[non_exhaustive]
+    Counted {
+        /// Which kind.
+        kind: Gvk,
+        /// The new counts.
+        counts: Counts,
+    },
 }

@@ -9,7 +9,7 @@ use super::entry::Entry;
 use super::exclusions::{Exclusions, is_namespace};
 use super::{Counts, Removal};
 use crate::machine::ensure;
-use crate::watch_set::{Remark, Subject, Watch};
+use crate::watch_set::{Remark, Subject, WatchId};
 use crate::{BrokenInvariant, Failure, Gvk, Key, Object, Unreadable};
 
 /// Readiness stops waiting for an object that the sink has rejected this often in a row.
@@ -19,7 +19,7 @@ const MAX_REPORTED_ERRORS: usize = 100;
 #[derive(Debug)]
 pub(super) struct Shelf<O> {
     pub(super) kind: Gvk,
-    pub(super) watch: Option<Watch>,
+    pub(super) watch: Option<WatchId>,
     pub(super) phase: Phase,
     pub(super) unreadable: Vec<Unreadable>,
     /// The counts that were last put out.

@@ -128,6 +128,8 @@ impl<O> StorageWatch<O> {
     }
 }
 
+impl<O> crate::machine::Sealed for StorageWatch<O> {}
+
 impl<O> Machine for StorageWatch<O> {
     type Input = Input<O>;
     type Output = Output;

@@ -16,7 +16,7 @@
 //!
 //! let Some(Output::Read { ticket, .. }) = watch.poll_output() else { unreachable!() };
 //! let entries = vec![Entry::new("/registry/minions/a", "node a", 5)];
-//! let reply = Reply::Page { revision: 7, entries, more: false };
+//! let reply = Reply::page(7, entries, false);
 //! watch.handle(now, Input::Reply { ticket, reply });
 //!
 //! let Some(Output::Decode { ticket, entry, .. }) = watch.poll_output() else { unreachable!() };

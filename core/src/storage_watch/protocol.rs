@@ -108,7 +108,8 @@ pub enum Input<O> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Reply {
-    /// The answer to a read.
+    /// The answer to a read. See [`Reply::page`].
+    #[non_exhaustive]
     Page {
         /// The revision in the response's header.
         revision: u64,
@@ -119,7 +120,8 @@ pub enum Reply {
     },
     /// The watch was acknowledged.
     Created,
-    /// A response with events.
+    /// A response with events. See [`Reply::changes`].
+    #[non_exhaustive]
     Changes {
         /// In order of revision.
         changes: Vec<Change>,
@@ -133,6 +135,18 @@ pub enum Reply {
     /// [`Expired`](crate::FailureKind::Expired), and a cancellation is
     /// [`Connection`](crate::FailureKind::Connection).
     Failed(Failure),
+}
+
+impl Reply {
+    /// A [page](Self::Page), from the fields of a `RangeResponse`.
+    pub fn page(revision: u64, entries: Vec<Entry>, more: bool) -> Self {
+        Self::Page { revision, entries, more }
+    }
+
+    /// [Changes](Self::Changes), from the fields of a `WatchResponse`.
+    pub fn changes(changes: Vec<Change>, fragment: bool) -> Self {
+        Self::Changes { changes, fragment }
+    }
 }
 
 /// What a value turned out to be.

@@ -88,6 +88,6 @@ impl fmt::Display for KeyText<'_> {
 }
 
 /// A key or prefix that cannot be watched.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct InvalidRange(&'static str);

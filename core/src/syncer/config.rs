@@ -41,8 +41,8 @@ impl Config {
     }
 
     /// The same for a start or a stop.
-    pub fn worker_timeout(mut self, limit: Option<Duration>) -> Self {
-        self.worker_timeout = limit;
+    pub fn worker_timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
+        self.worker_timeout = limit.into();
         self
     }
 

@@ -7,7 +7,7 @@ use super::plan::Standing;
 use super::requests::{Request, lane};
 use super::service::Service;
 use super::{
-    Claim, Config, GroupName, Input, Output, PortMap, Record, Report, State, Step, Trouble,
+    Claim, Config, GroupName, Input, Output, PortMap, Record, State, Status, Step, Trouble,
 };
 use crate::collections::{Hasher, Map, Multimap, Worklist, trim};
 use crate::machine::{Counter, ensure};
@@ -166,8 +166,8 @@ impl Manager {
     }
 
     /// How the ports of a Service stand at this moment, with every error that is being retried.
-    pub fn report(&self, service: &Key) -> Report {
-        let mut report = Report::default();
+    pub fn status(&self, service: &Key) -> Status {
+        let mut report = Status::default();
         for claim in self.claims(service) {
             let entry = &self.groups[claim.group()];
             let party = &entry.parties[&claim];
@@ -263,6 +263,8 @@ impl Manager {
         open.find_map(|lane| lane.waiting.pop()).or_else(|| self.unplanned.pop())
     }
 }
+
+impl crate::machine::Sealed for Manager {}
 
 impl Machine for Manager {
     type Input = Input;

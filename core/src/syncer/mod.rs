@@ -44,7 +44,7 @@
 //! manager.ensure(now, &cart, "uid-1", to("8080"));
 //! manager.set_complete(now, true);
 //! assert_eq!(obey(&mut manager, now), ["record web", "start 8080"]);
-//! assert_eq!(manager.report(&cart).successes, 1);
+//! assert_eq!(manager.status(&cart).successes, 1);
 //!
 //! // A new target replaces the worker, and keeps the group.
 //! manager.ensure(now, &cart, "uid-1", to("9090"));
@@ -63,13 +63,13 @@ mod parent;
 mod plan;
 mod ports;
 mod protocol;
-mod report;
 mod requests;
 mod service;
+mod status;
 
 pub use claim::{Claim, GroupName, InvalidName};
 pub use config::Config;
 pub use machine::Manager;
 pub use ports::{Diff, Mode, Port, PortMap, Reach};
 pub use protocol::{Input, Output, Record, Worker};
-pub use report::{Report, State, Step, Trouble};
+pub use status::{State, Status, Step, Trouble};

@@ -42,7 +42,7 @@ impl Port {
     }
 
     /// Sets whether Pods wait for their health in its group before they count as ready.
-    pub fn with_gate(self, gated: bool) -> Self {
+    pub fn with_gated(self, gated: bool) -> Self {
         Self { gated, ..self }
     }
 
@@ -106,7 +106,7 @@ pub enum Reach {
 ///
 /// let (web, tls) = (Port::new("web".parse()?), Port::new("tls".parse()?));
 /// let old = PortMap::from_iter([(80, web.clone()), (443, tls.clone())]);
-/// let new = PortMap::from_iter([(80, web.with_gate(true)), (443, tls.with_target("8443"))]);
+/// let new = PortMap::from_iter([(80, web.with_gated(true)), (443, tls.with_target("8443"))]);
 ///
 /// let diff = old.diff(&new);
 /// assert_eq!((diff.kept, diff.removed, diff.added), (vec![80], vec![443], vec![443]));

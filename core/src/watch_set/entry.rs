@@ -7,7 +7,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
 
-use super::{KindStatus, State, Watch};
+use super::{KindStatus, State, WatchId};
 use crate::attempts::Attempts;
 use crate::time::earliest;
 use crate::{Failure, Gvk, Instant};
@@ -25,7 +25,7 @@ pub(super) struct Entry {
 
 #[derive(Debug)]
 pub(super) struct Slot {
-    pub(super) watch: Watch,
+    pub(super) watch: WatchId,
     pub(super) confirmed: bool,
     /// Events may have been dropped since, so it can never be used again.
     pub(super) retired: bool,
@@ -35,7 +35,7 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    pub(super) fn new(watch: Watch) -> Self {
+    pub(super) fn new(watch: WatchId) -> Self {
         let (confirmed, retired, synced, unserved, failure) = Default::default();
         Self { watch, confirmed, retired, synced, unserved, failure }
     }

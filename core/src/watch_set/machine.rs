@@ -8,7 +8,7 @@ use super::entry::Slot;
 use super::readiness::Readiness;
 use super::sources::{Source, Sources};
 use super::table::Table;
-use super::{Config, Input, Kinds, Output, Remark, SourceStatus, Status, Subject, Watch};
+use super::{Config, Input, Kinds, Output, Remark, SourceStatus, Status, Subject, WatchId};
 use crate::machine::{Counter, ensure};
 use crate::random::Random;
 use crate::time::earliest;
@@ -37,7 +37,7 @@ pub struct WatchSet {
 
 #[derive(Debug)]
 pub(super) enum Request {
-    Replace { stop: Vec<Watch>, start: Vec<Watch> },
+    Replace { stop: Vec<WatchId>, start: Vec<WatchId> },
     Purge(Gvk),
 }
 
@@ -131,7 +131,7 @@ impl WatchSet {
 
     /// Whether the events of `watch` may reach your store. They may from when its start is asked
     /// for, and once they may not, they never may again.
-    pub fn accepts(&self, watch: &Watch) -> bool {
+    pub fn accepts(&self, watch: &WatchId) -> bool {
         let slot = self.table.entries().get(&watch.kind).and_then(|entry| entry.slot.as_ref());
         slot.is_some_and(|slot| slot.watch.number == watch.number && !slot.retired)
     }
@@ -196,7 +196,7 @@ impl WatchSet {
                 if let Some(slot) = &entry.slot {
                     return stop.push(slot.watch.clone());
                 }
-                let watch = Watch { number: self.numbers.next(), kind: kind.clone() };
+                let watch = WatchId { number: self.numbers.next(), kind: kind.clone() };
                 entry.slot = Some(Slot::new(watch.clone()));
                 start.push(watch);
             });
@@ -299,6 +299,8 @@ impl WatchSet {
         self.requests.first_key_value().map(|(&ticket, &(deadline, _))| (ticket, deadline))
     }
 }
+
+impl crate::machine::Sealed for WatchSet {}
 
 impl Machine for WatchSet {
     type Input = Input;

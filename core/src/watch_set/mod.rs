@@ -62,5 +62,5 @@ mod table;
 
 pub use config::Config;
 pub use machine::WatchSet;
-pub use protocol::{Input, Kinds, Output, Progress, Watch};
+pub use protocol::{Input, Kinds, Output, Progress, WatchId};
 pub use status::{KindStatus, Remark, SourceStatus, State, Status, Subject};

@@ -11,12 +11,12 @@ pub type Kinds = BTreeSet<Gvk>;
 
 /// One attempt to watch a kind. It equals no earlier or later one of the same machine.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Watch {
+pub struct WatchId {
     pub(super) number: u64,
     pub(super) kind: Gvk,
 }
 
-impl Watch {
+impl WatchId {
     /// What it watches, in all namespaces.
     pub fn kind(&self) -> &Gvk {
         &self.kind
@@ -52,7 +52,7 @@ pub enum Input {
     /// The answer to [`Output::Purge`].
     Purged(Ticket, Result<(), Failure>),
     /// News from a watch. It is ignored unless the watch is [current](super::WatchSet::accepts).
-    Progress(Watch, Progress),
+    Progress(WatchId, Progress),
 }
 
 /// Something that a [`WatchSet`](super::WatchSet) wants done or known.
@@ -71,9 +71,9 @@ pub enum Output {
         /// To put on [`Input::Replaced`].
         ticket: Ticket,
         /// The watches to stop.
-        stop: Vec<Watch>,
+        stop: Vec<WatchId>,
         /// The watches to start. The first list of each replaces all that you hold of its kind.
-        start: Vec<Watch>,
+        start: Vec<WatchId>,
     },
     /// Remove all objects of a kind from your store. It gets no new watch before the answer.
     #[non_exhaustive]

@@ -4,7 +4,7 @@ use alloc::format;
 
 use super::entry::Entry;
 use super::machine::Request;
-use super::{Output, Progress, Remark, Subject, Watch, WatchSet};
+use super::{Output, Progress, Remark, Subject, WatchId, WatchSet};
 use crate::attempts::Attempts;
 use crate::{Errors, Failure, FailureKind, Gvk, Ticket};
 
@@ -15,8 +15,8 @@ impl WatchSet {
         let failure_of = Errors::look_up(result);
         match request {
             Request::Replace { stop, start } => {
-                stop.iter().for_each(|Watch { kind, .. }| self.stopped(kind, failure_of(kind)));
-                for Watch { kind, .. } in &start {
+                stop.iter().for_each(|WatchId { kind, .. }| self.stopped(kind, failure_of(kind)));
+                for WatchId { kind, .. } in &start {
                     match failure_of(kind) {
                         None => self.started(kind),
                         Some(failure) => self.failed_to_start(kind, &failure, is_general),
@@ -41,7 +41,7 @@ impl WatchSet {
         }
     }
 
-    pub(super) fn progress(&mut self, watch: &Watch, progress: Progress) {
+    pub(super) fn progress(&mut self, watch: &WatchId, progress: Progress) {
         if !self.accepts(watch) {
             return;
         }

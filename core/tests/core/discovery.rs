@@ -2,11 +2,12 @@ use std::iter;
 use std::time::Duration;
 
 use keelwatch_core::discovery::{Catalog, Discovery, Input, Kind, KindName, Output, Unresolved};
-use keelwatch_core::{Failure, FailureKind, Instant, Machine, Resource, Ticket};
+use keelwatch_core::{Failure, FailureKind, Instant, Machine, ResourceType, Ticket};
 
 fn catalog() -> Catalog {
-    let kind =
-        |group, version, kind, plural| Kind::new(Resource::new(group, version, kind, plural), true);
+    let kind = |group, version, kind, plural| {
+        Kind::new(ResourceType::new(group, version, kind, plural), true)
+    };
     let mut catalog = Catalog::default();
     for kind in [
         kind("", "v1", "Pod", "pods").with_short_names(["po"]).with_categories(["all"]),
@@ -87,7 +88,7 @@ fn next_fetch(discovery: &mut Discovery, now: &mut Instant) -> (Ticket, Duration
     let before = *now;
     loop {
         for output in iter::from_fn(|| discovery.poll_output()) {
-            if let Output::Fetch(ticket) = output {
+            if let Output::Fetch { ticket, .. } = output {
                 return (ticket, now.since(before));
             }
         }
@@ -151,7 +152,7 @@ fn a_name_stays_with_its_group_until_that_group_says_it_is_gone() {
     ] {
         let mut catalog = Catalog::default();
         for group in served {
-            catalog.add(Kind::new(Resource::new(*group, "v1", "Gateway", "gateways"), true));
+            catalog.add(Kind::new(ResourceType::new(*group, "v1", "Gateway", "gateways"), true));
         }
         silent.into_iter().for_each(|group| catalog.add_unavailable(group, "v1"));
         let (ticket, _) = next_fetch(&mut discovery, &mut now);
@@ -164,7 +165,7 @@ fn a_name_stays_with_its_group_until_that_group_says_it_is_gone() {
 fn no_namesake_stands_in_for_a_silent_core_group() {
     let mut catalog = Catalog::default();
     catalog.add_unavailable("", "v1");
-    catalog.add(Kind::new(Resource::new("metrics.k8s.io", "v1", "PodMetrics", "pods"), true));
+    catalog.add(Kind::new(ResourceType::new("metrics.k8s.io", "v1", "PodMetrics", "pods"), true));
     assert!(describe(&catalog, "pods").contains("no answer from"));
     assert_eq!(describe(&catalog, "pods.metrics.k8s.io"), "pods.v1.metrics.k8s.io");
 }

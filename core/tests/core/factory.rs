@@ -2,16 +2,16 @@ use std::iter;
 use std::time::Duration;
 
 use keelwatch_core::factory::{Config, Factory, Hold, Identity, InformerId, Input, Output, Phase};
-use keelwatch_core::{Instant, Machine, Resource, informer};
+use keelwatch_core::{Instant, Machine, ResourceType, informer};
 
 type Source = &'static str;
 
 fn pods() -> Identity {
-    Identity::new(Resource::new("", "v1", "Pod", "pods"))
+    Identity::new(ResourceType::new("", "v1", "Pod", "pods"))
 }
 
 fn roles(version: &str) -> Identity {
-    Identity::new(Resource::new("rbac.authorization.k8s.io", version, "Role", "roles"))
+    Identity::new(ResourceType::new("rbac.authorization.k8s.io", version, "Role", "roles"))
 }
 
 fn outputs(factory: &mut Factory<Source>) -> Vec<Output<Source>> {

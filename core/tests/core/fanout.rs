@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use keelwatch_core::fanout::fleet::{Export, Hub, ServiceImport, Spec};
 use keelwatch_core::fanout::{
     Config, CopyRequest, Demand, Existing, Input, News, Output, SourceRequest, Step, Target, plan,
 };
+use keelwatch_core::internal::fleet::{Export, Hub, ServiceImport, Spec};
 use keelwatch_core::{FailureKind, Key, Machine, Reference};
 use keelwatch_models::endpoints::objects::key;
 use keelwatch_models::fanout::{Place, World};
@@ -99,7 +99,7 @@ impl Rig {
 
 fn describe(output: &Output<u8>) -> Option<String> {
     match output {
-        Output::Copy(_, cluster, key, request) => {
+        Output::Copy { cluster, key, request, .. } => {
             Some(format!("{request} {cluster}/{}", key.namespace()?))
         }
         Output::Source(_, request) if !matches!(request, SourceRequest::Warn(..)) => {
@@ -112,15 +112,15 @@ fn describe(output: &Output<u8>) -> Option<String> {
 #[test]
 fn a_plan_goes_by_provenance_and_puts_withdrawals_first() {
     let (source, target) = (key("a/x"), |name| Target::new("hub", name));
-    let of = |owner, content| Existing::foreign("uid", "1").copied_from(key(owner), content);
+    let of = |owner, content| Existing::new("uid", "1").copied_from(key(owner), content);
     let requested = ["create", "other", "same", "stale", "ending"].map(target).into();
     let existing = [
         ("other", of("b/x", 0)),
         ("same", of("a/x", 1)),
         ("stale", of("a/x", 0)),
-        ("ending", of("a/x", 0).terminating(true)),
+        ("ending", of("a/x", 0).with_terminating(true)),
         ("unwanted", of("a/x", 1)),
-        ("unwanted-ending", of("a/x", 1).terminating(true)),
+        ("unwanted-ending", of("a/x", 1).with_terminating(true)),
         ("unwanted-other", of("b/x", 1)),
     ];
     let steps =
@@ -176,7 +176,7 @@ fn each_change_costs_one_write_per_target_however_far_the_view_lags() {
     rig.world.stalled.clear();
     assert_eq!(rig.run(600), NOTHING);
     assert_eq!(
-        rig.world.trace.iter().filter(|it| matches!(it, Output::Propagated(..))).count(),
+        rig.world.trace.iter().filter(|it| matches!(it, Output::Propagated { .. })).count(),
         16
     );
 }
@@ -358,7 +358,8 @@ fn what_a_server_makes_of_a_write_is_not_written_again() {
     let mut rig = Rig::converged(&["b"]);
     rig.ask(copies(2, &["b"]));
     rig.run_with(0, "update", None);
-    let Output::Copy(ticket, _, _, CopyRequest::Update(..)) = rig.world.pending[0].0 else {
+    let Output::Copy { ticket, request: CopyRequest::Update { .. }, .. } = rig.world.pending[0].0
+    else {
         panic!()
     };
     let pruned = rig.world.store(&place("b"), Some((Some((key("a/x"), 0)), false)));
@@ -411,7 +412,7 @@ fn a_fight_with_another_writer_slows_down_but_delays_no_change() {
         repairs += rig.run(1).len();
     }
     assert!((15..35).contains(&repairs), "{repairs}");
-    assert_eq!(rig.world.trace.iter().filter(|it| matches!(it, Output::Trouble(..))).count(), 1);
+    assert_eq!(rig.world.trace.iter().filter(|it| matches!(it, Output::Trouble { .. })).count(), 1);
     rig.ask(copies(2, &["b"]));
     assert_eq!(rig.run(0), ["update hub/b"]);
 }

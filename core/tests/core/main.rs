@@ -5,6 +5,7 @@ mod endpoints;
 mod factory;
 mod fanout;
 mod informer;
+mod internal;
 mod lease;
 mod properties;
 mod queue;

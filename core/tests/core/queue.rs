@@ -33,7 +33,7 @@ impl Rig {
 
     fn finish_all(&mut self, outcome: Outcome) {
         for (_, ticket) in self.running.drain(..) {
-            self.queue.handle(self.now, Input::Finished(ticket, outcome));
+            self.queue.handle(self.now, Input::Finished(ticket, outcome.clone()));
         }
     }
 

@@ -115,12 +115,12 @@ impl Rig {
 
     /// Successes, errors and pending ports.
     fn counts(&self, name: &str) -> [usize; 3] {
-        let report = self.manager.report(&service(name));
+        let report = self.manager.status(&service(name));
         [report.successes, report.errors, report.pending]
     }
 
     fn troubles(&self, name: &str) -> Vec<String> {
-        texts(&self.manager.report(&service(name)).troubles)
+        texts(&self.manager.status(&service(name)).troubles)
     }
 }
 
@@ -130,7 +130,7 @@ const NOTHING: [&str; 0] = [];
 fn every_part_of_a_port_but_its_gate_is_its_identity() {
     let old = PortMap::from_iter((1..=6).map(|number| (number, port("a"))));
     let new = PortMap::from_iter([
-        (1, port("a").with_gate(true)),
+        (1, port("a").with_gated(true)),
         (2, port("b")),
         (3, port("a").with_name("http")),
         (4, port("a").with_target("8080")),
@@ -191,7 +191,7 @@ fn a_flip_of_the_gate_disturbs_nothing() {
         rig.now,
         &service("a"),
         "uid",
-        PortMap::from_iter([(80, port("web").with_gate(true))]),
+        PortMap::from_iter([(80, port("web").with_gated(true))]),
     );
     assert_eq!((rig.asks(), rig.manager.deadline()), (vec![], None));
     assert!(rig.manager.ports(&service("a")).unwrap().get(80).unwrap().is_gated());

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use keelwatch_core::watch_set::{Config, Input, Kinds, Output, Progress, State, Watch, WatchSet};
+use keelwatch_core::watch_set::{Config, Input, Kinds, Output, Progress, State, WatchId, WatchSet};
 use keelwatch_core::{Errors, Failure, FailureKind, Gvk, Instant, Machine, Ticket};
 
 pub(crate) fn kind(name: &str) -> Gvk {
@@ -36,7 +36,7 @@ struct Rig {
     replaces: Vec<Ticket>,
     purges: Vec<Ticket>,
     /// Every watch that was asked to start.
-    watches: Vec<Watch>,
+    watches: Vec<WatchId>,
     troubles: Vec<String>,
 }
 
@@ -100,7 +100,7 @@ impl Rig {
         }
     }
 
-    fn watch(&self, letter: &str) -> Watch {
+    fn watch(&self, letter: &str) -> WatchId {
         self.watches.iter().rfind(|watch| watch.kind().kind() == letter).unwrap().clone()
     }
 

@@ -92,7 +92,7 @@ impl HaproxyArguments {
             .server_options(&self.haproxy_server_options);
         let builder =
             self.haproxy_admin_socket.iter().fold(builder, |it, path| it.admin_socket(path));
-        self.haproxy_config.iter().fold(builder, |builder, path| builder.config(path)).build()
+        self.haproxy_config.iter().fold(builder, |builder, path| builder.config_file(path)).build()
     }
 }
 

@@ -44,20 +44,19 @@ pub(crate) async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
         .config_namespace(arguments.config_namespace)
         .gatekeeper(!arguments.no_gatekeeper)
         // A reader may pause for any time, and a batch that timed out would be printed twice.
-        .registrar_config(Config::default().sink_timeout(None))
-        .start(Outputs { directory, printer: printer.clone() });
+        .config(Config::default().sink_timeout(None))
+        .start(Outputs { directory, printer: printer.clone() })?;
     informers.start();
-    let server =
-        Server::new().require("mirror", mirror.registrar().clone()).show("informers", informers);
+    let server = Server::new().require("mirror", mirror.clone()).show("informers", informers);
     let _listening = listener.serve(server).await?;
 
-    let unfinished = || unfinished(&mirror.registrar().status(), once);
+    let unfinished = || unfinished(&mirror.status(), once);
     let work = async {
         start_up(&mirror, once).await?;
         if !once {
             return pending().await;
         }
-        match &omissions(&mirror.registrar().status())[..] {
+        match &omissions(&mirror.status())[..] {
             [] => Ok(()),
             omissions => {
                 Err(format!("the copy is incomplete:\n  {}", omissions.join("\n  ")).into())
@@ -69,18 +68,18 @@ pub(crate) async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
 
 /// Waits until the mirror is ready, or with `once` until it is complete, and says how that goes.
 async fn start_up(mirror: &Mirror, once: bool) -> Result<(), Error> {
-    let (registrar, mut patience) = (mirror.registrar(), FIRST_PROGRESS);
-    let done = async || if once { registrar.caught_up().await } else { registrar.ready().await };
+    let mut patience = FIRST_PROGRESS;
+    let done = async || if once { mirror.caught_up().await } else { mirror.ready().await };
     loop {
         match timeout(patience, done()).await {
             Ok(outcome) => break outcome?,
-            Err(_) => unfinished(&registrar.status(), once)
+            Err(_) => unfinished(&mirror.status(), once)
                 .iter()
                 .for_each(|line| info!("waiting for {line}")),
         }
         patience = SLOWEST_PROGRESS.min(patience * 2);
     }
-    let status = registrar.status();
+    let status = mirror.status();
     if status.watch_set.sources.is_empty() {
         warn!("nothing asks for any kind yet: name one, or create a SyncSet");
     } else {

@@ -62,13 +62,16 @@ fn lines_of(write: &Write) -> Vec<Line> {
         (None, None) => return vec![Line::Leftover(write.kind().clone(), write.key().clone())],
         (None, Some(new)) => vec![Change::Added(new)],
         (Some(old), Some(new)) if old.metadata().uid() == new.metadata().uid() => {
-            vec![Change::Modified { old, new }]
+            vec![Change::modified(old, new)]
         }
         (Some(old), Some(new)) => {
-            vec![Change::Deleted { object: old, stale: true }, Change::Added(new)]
+            vec![Change::tombstone(old), Change::Added(new)]
         }
         (Some(old), None) => {
-            vec![Change::Deleted { object: old, stale: write.removal() == Some(Removal::Vanished) }]
+            vec![match write.removal() == Some(Removal::Vanished) {
+                true => Change::tombstone(old),
+                false => Change::deleted(old),
+            }]
         }
     };
     changes.into_iter().map(|change| Line::Change(write.kind().clone(), change)).collect()

@@ -1,6 +1,6 @@
 //! Where each kind on the command line stands.
 
-use keelwatch_kube::{Informer, KindName, Resource, Status, Unresolved};
+use keelwatch_kube::{Informer, InformerStatus, KindName, ResourceType, Unresolved};
 use kube::core::DynamicObject;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -26,7 +26,7 @@ struct Row {
 pub(super) enum Standing {
     Resolving,
     Awaited(Unresolved),
-    Watching(Resource, Informer<DynamicObject>),
+    Watching(ResourceType, Informer<DynamicObject>),
     /// Other rows do its work: it is a category, or a second name for a kind.
     Covered,
     /// No amount of waiting would help, for this reason.
@@ -50,7 +50,7 @@ impl Board {
         self.changed.notify_waiters();
     }
 
-    pub(super) fn is_watched(&self, resource: &Resource) -> bool {
+    pub(super) fn is_watched(&self, resource: &ResourceType) -> bool {
         let watches =
             |row: &Row| matches!(&row.standing, Standing::Watching(it, _) if it == resource);
         self.rows.lock().iter().any(watches)
@@ -108,7 +108,10 @@ impl Board {
     }
 }
 
-fn describe(informer: &Informer<DynamicObject>, wanted: impl Fn(&Status) -> bool) -> Vec<String> {
+fn describe(
+    informer: &Informer<DynamicObject>,
+    wanted: impl Fn(&InformerStatus) -> bool,
+) -> Vec<String> {
     let statuses = informer.status().into_iter();
     statuses.filter(|it| !it.is_synced() && wanted(it)).map(|it| it.to_string()).collect()
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use keelwatch_kube::{
-    Cached, Change, FailureKind, Gvk, Informer, Kind, KindName, Status, Stopped, Subscription,
-    Unresolved,
+    Cached, Change, FailureKind, Gvk, Informer, InformerStatus, Kind, KindName, Stopped,
+    Subscription, Unresolved,
 };
 use kube::core::DynamicObject;
 use tracing::{info, warn};
@@ -53,13 +53,15 @@ impl Session {
     /// Has discovery look again whenever the kind seems to be gone. Returns only if the server
     /// rejects the first list as wrong, with the reason.
     async fn rejection(&self, informer: &Informer<DynamicObject>) -> String {
-        let failed = |status: &Status, kind| status.failure().is_some_and(|it| it.kind() == kind);
-        let check = |statuses: &[Status]| {
+        let failed =
+            |status: &InformerStatus, kind| status.failure().is_some_and(|it| it.kind() == kind);
+        let check = |statuses: &[InformerStatus]| {
             if statuses.iter().any(|status| failed(status, FailureKind::NotFound)) {
                 self.origin.directory.refresh();
             }
-            let rejected =
-                |status: &&Status| !status.is_synced() && failed(status, FailureKind::Rejected);
+            let rejected = |status: &&InformerStatus| {
+                !status.is_synced() && failed(status, FailureKind::Rejected)
+            };
             let status = statuses.iter().find(rejected)?;
             Some(format!("{}: {}", status.identity(), status.failure()?))
         };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use keelwatch_core::endpoints::{Advert, Ask};
+use keelwatch_core::endpoints::{Advert, Ask, PortAsk};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -49,7 +49,8 @@ pub(super) fn parse_request(text: &str) -> Result<Ask, String> {
         let number = port.parse().ok().filter(|number: &u16| number.to_string() == port);
         let number =
             number.ok_or_else(|| format!("exposed_ports: \"{port}\" is not a port number"))?;
-        ask.ports.insert(number, attributes.and_then(|it| it.name).filter(|name| !name.is_empty()));
+        let name = attributes.and_then(|it| it.name).filter(|name| !name.is_empty());
+        ask.ports.insert(number, PortAsk::new(name));
     }
     Ok(ask)
 }

@@ -9,8 +9,8 @@ use kube::Client;
 use super::running::Work;
 use super::server::Server;
 use super::{Config, Endpoints, GroupBackend};
+use crate::BuildError;
 use crate::events::WallClock;
-use crate::fanout::is_namespace;
 
 /// The names by which the cluster's objects speak to one controller.
 #[derive(Clone, Debug)]
@@ -125,9 +125,11 @@ impl Builder {
     /// # Panics
     ///
     /// Outside a tokio runtime.
-    pub fn start(self, backend: impl GroupBackend) -> Result<Endpoints, InvalidSetting> {
-        check("name", &self.server.names.controller)?;
-        self.cluster_id.iter().try_for_each(|id| check("cluster identifier", id))?;
+    pub fn start(self, backend: impl GroupBackend) -> Result<Endpoints, BuildError> {
+        BuildError::check_label("name", &self.server.names.controller)?;
+        self.cluster_id
+            .iter()
+            .try_for_each(|id| BuildError::check_label("cluster identifier", id))?;
         let Self { server, informers, discovery, cluster_id, leadership, config, dry_run, seed } =
             self;
         let names = server.names.clone();
@@ -142,16 +144,4 @@ impl Builder {
         change(Arc::make_mut(&mut self.server.names));
         self
     }
-}
-
-/// The name or the cluster identifier of a [`Builder`] cannot go into labels and group names.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the {setting} {text:?} must be 1 to 63 lower-case letters, digits and inner dashes")]
-pub struct InvalidSetting {
-    setting: &'static str,
-    text: String,
-}
-
-fn check(setting: &'static str, text: &str) -> Result<(), InvalidSetting> {
-    if is_namespace(text) { Ok(()) } else { Err(InvalidSetting { setting, text: text.into() }) }
 }

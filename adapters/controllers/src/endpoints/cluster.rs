@@ -2,8 +2,8 @@
 
 use k8s_openapi::api::core::v1::{Pod, Service};
 use k8s_openapi::api::networking::v1::Ingress;
-use keelwatch_core::endpoints::{self as core, Advert, Opening, Reference, Warning};
-use keelwatch_core::{Failure, FailureKind};
+use keelwatch_core::endpoints::{Advert, Opening, Services, Warning};
+use keelwatch_core::{Failure, FailureKind, Reference};
 use keelwatch_kube::failure_of;
 use keelwatch_tokio::endpoints::{Cluster, async_trait};
 use kube::Resource;
@@ -58,7 +58,7 @@ impl Cluster for Server {
         &self,
         namespace: &str,
         name: Option<&str>,
-    ) -> Result<(Vec<core::Service>, Vec<core::Ingress>), Failure> {
+    ) -> Result<Services, Failure> {
         let services = self.list::<Service, views::Service>(namespace, name).await?;
         let services = Vec::from_iter(services.into_iter().map(|it| it.read(&self.names)));
         let needs_ingresses =
@@ -67,7 +67,7 @@ impl Cluster for Server {
             true => self.list::<Ingress, views::Ingress>(namespace, None).await?,
             false => Vec::new(),
         };
-        Ok((services, ingresses.into_iter().map(views::Ingress::read).collect()))
+        Ok(Services::new(services, ingresses.into_iter().map(views::Ingress::read).collect()))
     }
 
     async fn advertise(&self, service: &Reference, advert: Option<&Advert>) -> Result<(), Failure> {

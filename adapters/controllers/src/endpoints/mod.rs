@@ -37,12 +37,12 @@ mod running;
 mod server;
 mod views;
 
+pub use builder::Builder;
 use builder::Names;
-pub use builder::{Builder, InvalidSetting};
 pub use keelwatch_core::endpoints::{
-    Config, Counts, GroupStatus, Reason, ServiceStatus, Status, View, Warning,
+    Awaited, Config, Counts, GroupStatus, Reason, ServiceStatus, Status, View, Warning, Zone,
 };
-pub use keelwatch_core::syncer::State;
+pub use keelwatch_core::syncer::{Claim, GroupName, State};
 pub use keelwatch_tokio::endpoints::GroupBackend;
 pub use resource::crds;
 pub use running::Endpoints;

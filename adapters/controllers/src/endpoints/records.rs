@@ -119,7 +119,7 @@ impl Records for Server {
                 false => condition("Initialized", true, "Created", ""),
             },
             match &standing.problem {
-                Some((reason, message)) => condition(SYNCED, false, reason, message),
+                Some(it) => condition(SYNCED, false, &it.reason, &it.message),
                 None => condition(SYNCED, true, SYNCED, ""),
             },
         ];

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use keelwatch_core::Key;
-use keelwatch_core::endpoints::Standing;
+use keelwatch_core::endpoints::{Problem, Standing};
 use keelwatch_core::syncer::{Claim, Record};
 use kube::{CustomResource, CustomResourceExt, ResourceExt};
 use schemars::JsonSchema;
@@ -141,7 +141,7 @@ impl EndpointGroup {
         let synced = status.conditions.iter().find(|it| it.r#type == SYNCED)?;
         standing.zones.clone_from(&status.zones);
         standing.problem =
-            (synced.status != "True").then(|| (synced.reason.clone(), synced.message.clone()));
+            (synced.status != "True").then(|| Problem::new(&synced.reason, &synced.message));
         Some(standing)
     }
 }

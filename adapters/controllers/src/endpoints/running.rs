@@ -45,13 +45,7 @@ impl Endpoints {
 
     /// A line for each thing that keeps it from starting its work. Another's lease is not one.
     pub fn waiting_for(&self) -> Vec<String> {
-        let views =
-            self.status().unwrap_or_default().awaited.into_iter().map(
-                |(view, cause)| match cause {
-                    Some(cause) => format!("{view}: {cause}"),
-                    None => format!("{view}: not listed yet"),
-                },
-            );
+        let views = self.status().unwrap_or_default().awaited.into_iter().map(|it| it.to_string());
         self.task
             .obstacle()
             .or_else(|| self.obstacle.lock().clone())

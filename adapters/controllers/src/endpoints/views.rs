@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use keelwatch_core::Key;
-use keelwatch_core::endpoints::{self as core, Family, PortName, Reference};
+use keelwatch_core::endpoints::{self as core, Family, PortName};
 use keelwatch_core::syncer::{Mode, Reach};
+use keelwatch_core::{Key, Reference};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -146,7 +146,7 @@ impl Ingress {
             } else {
                 PortName::Name(port.name)
             };
-            ingress.backends.push((name, port));
+            ingress.backends.push(core::IngressBackend::new(name, port));
         }
         ingress
     }
@@ -158,7 +158,8 @@ impl Slice {
         let Self { metadata, ports, endpoints } = self;
         let mut slice = core::Slice::new(metadata.key(), metadata.labels.get(SERVICE_LABEL)?);
         for SlicePort { name, port } in each(ports) {
-            slice.ports.push((name.unwrap_or_default(), port.and_then(|it| it.try_into().ok())));
+            let number = port.and_then(|it| it.try_into().ok());
+            slice.ports.push(core::SlicePort::new(name.unwrap_or_default(), number));
         }
         for Endpoint { addresses, conditions, target_ref: target } in each(endpoints) {
             let mut endpoint = core::SliceEndpoint::default();

@@ -1,8 +1,10 @@
+use std::fmt;
+use std::sync::Arc;
+
 use futures_util::stream::BoxStream;
 use keelwatch_core::fanout::{Existing, News};
 use keelwatch_kube::{Failure, Key, Object, failure_of};
-use keelwatch_tokio::endpoints::async_trait;
-use keelwatch_tokio::fanout::Cluster;
+use keelwatch_tokio::fanout::{Cluster, async_trait};
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::DynamicObject;
 use serde_json::{Value, json};
@@ -14,16 +16,18 @@ use crate::found::if_found;
 /// Begins each mark. A copy whose mark has a later format is foreign, and so left alone.
 const FORMAT: &str = "v1 ";
 
+type Adopt = dyn Fn(&Value) -> Option<Key> + Send + Sync;
+
 /// A [`Cluster`] whose copies are Kubernetes objects. The [module](super) has an example.
 ///
 /// It needs `get`, `list`, `watch`, `create`, `patch` and `delete` on their kind.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct Copies {
     collection: Collection,
     mark: String,
     fields: Vec<String>,
-    adopt: fn(&Value) -> Option<Key>,
+    adopt: Arc<Adopt>,
 }
 
 impl Copies {
@@ -35,19 +39,19 @@ impl Copies {
         fields: &[impl AsRef<str>],
     ) -> Self {
         let fields = fields.iter().map(|name| name.as_ref().into()).collect();
-        Self { collection, mark: mark.into(), fields, adopt: |_| None }
+        Self { collection, mark: mark.into(), fields, adopt: Arc::new(|_| None) }
     }
 
     /// Takes over unmarked objects for which `source_of` gives a source. By default there are none.
-    pub fn adopt(self, source_of: fn(&Value) -> Option<Key>) -> Self {
-        Self { adopt: source_of, ..self }
+    pub fn adopt(self, source_of: impl Fn(&Value) -> Option<Key> + Send + Sync + 'static) -> Self {
+        Self { adopt: Arc::new(source_of), ..self }
     }
 
     fn existing(&self, object: &Value) -> Existing<Content> {
         let metadata = &object["metadata"];
         let text = |field| metadata[field].as_str().unwrap_or_default();
-        let existing = Existing::foreign(text("uid"), text("resourceVersion"))
-            .terminating(!text("deletionTimestamp").is_empty());
+        let existing = Existing::new(text("uid"), text("resourceVersion"))
+            .with_terminating(!text("deletionTimestamp").is_empty());
         let source = match metadata["annotations"][&self.mark].as_str() {
             // Someone who duplicates a copy in another namespace owns the duplicate.
             Some(mark) => {
@@ -73,7 +77,7 @@ impl Copies {
     fn seen(&self, object: &Object) -> Existing<Content> {
         let metadata = object.metadata();
         object.decode().map_or_else(
-            |_| Existing::foreign(metadata.uid(), metadata.version()),
+            |_| Existing::new(metadata.uid(), metadata.version()),
             |it| self.existing(&it),
         )
     }
@@ -163,5 +167,11 @@ impl Copies {
         } else {
             failure
         }
+    }
+}
+
+impl fmt::Debug for Copies {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Copies").field(&self.collection).field(&self.mark).finish()
     }
 }

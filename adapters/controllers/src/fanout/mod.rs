@@ -31,8 +31,9 @@ pub use collection::Collection;
 pub(crate) use collection::is_namespace;
 pub use content::Content;
 pub use copies::Copies;
+pub use keelwatch_core::Reference;
 pub use keelwatch_core::fanout::{
-    ClusterStatus, Config, Demand, Problem, SourceStatus, Status, Target,
+    ClusterStatus, Config, Demand, Existing, News, Problem, Source, SourceStatus, Status, Target,
 };
 pub use keelwatch_tokio::fanout::{Builder, Cluster, Fanout, Sources};
 pub use originals::Originals;

@@ -49,7 +49,8 @@ impl Originals {
                     .unwrap_or_else(|_| Demand::Invalid("the controller panicked on it".into()))
             };
             let reference = Reference::new(metadata.key().clone(), metadata.uid());
-            Source::new(reference, metadata.finalizers().any(|it| it == name), demand)
+            Source::new(reference, demand)
+                .with_finalizer(metadata.finalizers().any(|it| it == name))
         });
         Self::with_view(collection, finalizer, move || {
             let read = read.clone();

@@ -4,13 +4,15 @@ use std::time::SystemTime;
 use futures_util::StreamExt;
 use futures_util::future::Either;
 use futures_util::stream::{self, BoxStream};
-use keelwatch_core::fanout::{News, Source, fleet};
+use keelwatch_core::fanout::{News, Source};
+use keelwatch_core::internal::fleet;
 use keelwatch_kube::{Discovery, Informers, Leadership};
 use keelwatch_tokio::internal::random_seed;
 use kube::Client;
 
 use super::Hub;
 use super::resources::{self, EXPORT, FIELDS, FINALIZER, IMPORT, SERVICE_IMPORT};
+use crate::BuildError;
 use crate::events::WallClock;
 use crate::fanout::{Collection, Config, Content, Copies, Fanout, Originals};
 use crate::streams::merge_while_whole;
@@ -25,6 +27,7 @@ const MARK: &str = "keelwatch.dev/source";
 pub struct Builder {
     /// The exports, the imports and the `ServiceImport`s.
     collections: [Collection; 3],
+    name: String,
     leadership: Option<Leadership>,
     config: Config,
     dry_run: bool,
@@ -40,11 +43,24 @@ impl Hub {
         };
         let (leadership, config, dry_run, wall_clock) = Default::default();
         let (collections, seed) = ([EXPORT, IMPORT, SERVICE_IMPORT].map(collection), random_seed());
-        Builder { collections, leadership, config, dry_run, wall_clock, seed }
+        Builder {
+            collections,
+            name: "fleet-hub".into(),
+            leadership,
+            config,
+            dry_run,
+            wall_clock,
+            seed,
+        }
     }
 }
 
 impl Builder {
+    /// Names it in metrics. The default is `fleet-hub`.
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
     /// Makes it watch and work only while this process leads.
     pub fn leader(self, leadership: &Leadership) -> Self {
         Self { leadership: Some(leadership.clone()), ..self }
@@ -76,9 +92,11 @@ impl Builder {
     /// # Panics
     ///
     /// Outside a tokio runtime.
-    pub fn start(self) -> Hub {
+    pub fn start(self) -> Result<Hub, BuildError> {
+        BuildError::check_label("name", &self.name)?;
         let Self {
             collections: [exports, imports, services],
+            name,
             leadership,
             config,
             dry_run,
@@ -90,7 +108,7 @@ impl Builder {
         });
         originals.wall_clock = wall_clock;
         let fanout = Fanout::builder(originals)
-            .named("fleet-hub")
+            .named(name)
             .config(config)
             .dry_run(dry_run)
             .seed(seed)
@@ -102,7 +120,7 @@ impl Builder {
         let running = fanout.clone();
         let task =
             Task::spawn(async move { while run_term(leadership.as_ref(), running.run()).await {} });
-        Hub { fanout, task }
+        Ok(Hub { fanout, task })
     }
 }
 

@@ -7,16 +7,16 @@
 //! use keelwatch_controllers::fleet::Hub;
 //! use keelwatch_kube::{Discovery, Informers, LeaderElection};
 //!
-//! # async fn example(client: kube::Client, stop: impl Future<Output = ()>) {
+//! # async fn example(client: kube::Client, stop: impl Future<Output = ()>) -> Result<(), keelwatch_controllers::BuildError> {
 //! let (informers, discovery) = (Informers::new(client.clone()), Discovery::new(client.clone()));
 //! let leadership = LeaderElection::new(client.clone(), "fleet-system", "hub").start();
-//! let hub = Hub::builder(client, &informers, &discovery).leader(&leadership).start();
+//! let hub = Hub::builder(client, &informers, &discovery).leader(&leadership).start()?;
 //! informers.start();
 //!
 //! stop.await;
 //! hub.shutdown().await;
 //! leadership.release().await;
-//! # }
+//! # Ok(()) }
 //! ```
 
 mod builder;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use keelwatch_core::fanout::fleet::{Export, ServiceImport, Spec};
+use keelwatch_core::internal::fleet::{Export, ServiceImport, Spec};
 use keelwatch_core::{Key, Reference};
 use keelwatch_kube::Object;
 use kube::core::{ApiResource, GroupVersionKind};

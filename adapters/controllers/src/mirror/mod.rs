@@ -1,7 +1,7 @@
 //! Copies the kinds that Gatekeeper's `SyncSet`s and `Config` ask for, and any that you name.
 //!
 //! A [`Mirror`] only reads the cluster. It gives sources to a [`Registrar`], which writes to a
-//! [`Directory`] or to any other [`Sink`]. Its sources are named `SyncSet/NAME`, `Config/NAME` and
+//! [`Directory`] or to any other [`Sink`](keelwatch_kube::registrar::Sink). Its sources are named `SyncSet/NAME`, `Config/NAME` and
 //! `kind/NAME`; `SyncSets` and `Configs` stand for those lists while they are unread or failing.
 //!
 //! ```no_run
@@ -13,142 +13,68 @@
 //! let mirror = Mirror::builder(&informers, &discovery)
 //!     .kinds(["deployments.apps".parse()?])
 //!     .exclude_namespaces(["kube-*".parse()?])
-//!     .start(Directory::open("snapshot")?);
+//!     .start(Directory::open("snapshot")?)?;
 //! informers.start();
-//! mirror.registrar().caught_up().await?;
+//! mirror.caught_up().await?;
 //! # Ok(()) }
 //! ```
 
+mod builder;
 mod directory;
 mod gatekeeper;
 mod named;
 mod resources;
 
-use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use keelwatch_kube::registrar::{
-    Config, InformerWatches, NamespacePattern, Registrar, Sink, Watches,
-};
-use keelwatch_kube::{Discovery, Informers, KindName};
-use keelwatch_tokio::internal::random_seed;
+use keelwatch_kube::Stopped;
+use keelwatch_kube::ops::Report;
+use keelwatch_kube::registrar::Registrar;
+use serde_json::Value;
 use tokio::task::JoinSet;
 
+pub use builder::{Builder, DEFAULT_CONFIG_NAMESPACE};
 pub use directory::{Directory, OpenError};
+pub use keelwatch_kube::registrar::{Config, NamespacePattern, Status};
 pub use resources::crds;
 
-/// Where Gatekeeper is usually installed.
-pub const DEFAULT_CONFIG_NAMESPACE: &str = "gatekeeper-system";
-
-/// A running mirror, which stops when this is dropped. The [module](self) has an example.
-#[derive(Debug)]
-#[must_use = "a mirror stops when it is dropped"]
+/// A running mirror. Clones are the same one, and it stops when the last is dropped. The
+/// [module](self) has an example.
+#[derive(Clone, Debug)]
+#[must_use = "the mirror stops when its last handle is dropped"]
 pub struct Mirror {
     registrar: Registrar,
-    _followers: JoinSet<()>,
+    _followers: Arc<JoinSet<()>>,
 }
 
 impl Mirror {
-    /// Begins a mirror that shares `informers` and waits for them to be started.
-    pub fn builder(informers: &Informers, discovery: &Discovery) -> Builder {
-        Builder {
-            informers: informers.clone(),
-            discovery: discovery.clone(),
-            kinds: Vec::new(),
-            exclusions: BTreeSet::new(),
-            config_namespace: DEFAULT_CONFIG_NAMESPACE.into(),
-            gatekeeper: true,
-            config: Config::default(),
-            seed: random_seed(),
-        }
+    /// A report on every source and kind.
+    pub fn status(&self) -> Status {
+        self.registrar.status()
     }
 
-    /// The registrar, for its readiness and status or to add sources of your own. Leave its start
-    /// and its exclusions to the mirror.
-    pub fn registrar(&self) -> &Registrar {
-        &self.registrar
+    /// Waits until start-up is done, as [`Registrar::ready`] does.
+    pub async fn ready(&self) -> Result<(), Stopped> {
+        self.registrar.ready().await
+    }
+
+    /// Waits until the sink has one whole copy, as [`Registrar::caught_up`] does.
+    pub async fn caught_up(&self) -> Result<(), Stopped> {
+        self.registrar.caught_up().await
+    }
+
+    /// Lets the sink's calls finish, and stops. The sink keeps what it has.
+    pub async fn shutdown(&self) {
+        self.registrar.shutdown().await;
     }
 }
 
-/// The settings of a [`Mirror`].
-#[derive(Debug)]
-#[must_use]
-pub struct Builder {
-    informers: Informers,
-    discovery: Discovery,
-    kinds: Vec<KindName>,
-    exclusions: BTreeSet<NamespacePattern>,
-    config_namespace: String,
-    gatekeeper: bool,
-    config: Config,
-    seed: u64,
-}
-
-impl Builder {
-    /// Adds kinds to those that the cluster asks for. Readiness waits for each to exist.
-    pub fn kinds(mut self, kinds: impl IntoIterator<Item = KindName>) -> Self {
-        self.kinds.extend(kinds);
-        self
+impl Report for Mirror {
+    fn report(&self) -> Value {
+        self.registrar.report()
     }
 
-    /// Adds to the namespaces that the `Config` excludes.
-    pub fn exclude_namespaces(
-        mut self,
-        patterns: impl IntoIterator<Item = NamespacePattern>,
-    ) -> Self {
-        self.exclusions.extend(patterns);
-        self
-    }
-
-    /// Sets the namespace of the `Config` named `config`, instead of [`DEFAULT_CONFIG_NAMESPACE`].
-    pub fn config_namespace(self, namespace: impl Into<String>) -> Self {
-        Self { config_namespace: namespace.into(), ..self }
-    }
-
-    /// Whether to follow the `SyncSet`s and the `Config`, as it does by default. If so, start-up
-    /// waits until the `Config` has been read or found absent, since it may exclude namespaces.
-    pub fn gatekeeper(self, follow: bool) -> Self {
-        Self { gatekeeper: follow, ..self }
-    }
-
-    /// Sets the registrar's batch size, backoffs and timeouts.
-    pub fn registrar_config(self, config: Config) -> Self {
-        Self { config, ..self }
-    }
-
-    /// Fixes the registrar's jitter, so that runs repeat. By default the seed is random.
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
-    }
-
-    /// Starts mirroring whole objects to `sink`.
-    ///
-    /// # Panics
-    ///
-    /// Outside a tokio runtime.
-    pub fn start(self, sink: impl Sink) -> Mirror {
-        let watches = InformerWatches::new(&self.informers, &self.discovery);
-        self.start_with(watches, sink)
-    }
-
-    /// The same with other watches, such as [narrower ones](InformerWatches::select).
-    pub fn start_with(self, watches: impl Watches, sink: impl Sink) -> Mirror {
-        let registrar = Registrar::builder(watches, sink)
-            .named("mirror")
-            .config(self.config)
-            .seed(self.seed)
-            .build();
-        let mut followers = JoinSet::new();
-        for name in self.kinds {
-            followers.spawn(named::follow(&self.discovery, registrar.clone(), name));
-        }
-        registrar.set_exclusions(self.exclusions.clone());
-        if self.gatekeeper {
-            let watches = InformerWatches::new(&self.informers, &self.discovery);
-            let (registrar, namespace) = (registrar.clone(), self.config_namespace);
-            followers.spawn(gatekeeper::follow(watches, registrar, self.exclusions, namespace));
-        } else {
-            registrar.start();
-        }
-        Mirror { registrar, _followers: followers }
+    fn waiting_for(&self) -> Vec<String> {
+        self.registrar.waiting_for()
     }
 }

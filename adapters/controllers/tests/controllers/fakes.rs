@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use keelwatch_kube::registrar::{Held, Outlet, Sink, Watch, Watches, Write, async_trait};
+use keelwatch_kube::registrar::{Held, Outlet, Sink, WatchId, Watches, Write, async_trait};
 use keelwatch_kube::{Errors, Failure, FailureKind, Gvk};
 use keelwatch_testbed::eventually;
 use parking_lot::Mutex;
@@ -99,7 +99,7 @@ pub(crate) struct Flaky<W> {
 impl<W: Watches> Watches for Flaky<W> {
     async fn replace(
         &self,
-        mut stop: Vec<Watch>,
+        mut stop: Vec<WatchId>,
         mut start: Vec<Outlet>,
     ) -> Result<(), Errors<Gvk>> {
         let mut failed: Vec<_> = stop.extract_if(.., |_| self.dice.fail()).collect();

@@ -11,7 +11,7 @@ mod sources;
 use std::sync::Arc;
 
 use fakes::Memory;
-use keelwatch_kube::registrar::{Builder, InformerWatches, Registrar};
+use keelwatch_kube::registrar::{Builder, InformerWatches, Registrar, Status};
 use keelwatch_kube::{Discovery, Gvk, Informers};
 use kube::Client;
 
@@ -59,8 +59,8 @@ fn widgets(group: &str) -> Gvk {
 }
 
 /// Each as `source: kind: class of failure`.
-fn errors(registrar: &Registrar) -> Vec<String> {
-    let sources = registrar.status().watch_set.sources;
+fn errors(status: Status) -> Vec<String> {
+    let sources = status.watch_set.sources;
     let errors = sources.iter().flat_map(|source| {
         source.errors.iter().map(|(kind, why)| format!("{}: {kind}: {:?}", source.name, why.kind()))
     });

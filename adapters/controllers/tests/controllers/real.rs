@@ -141,7 +141,7 @@ async fn an_unknown_kind_is_an_error_on_its_source_until_its_crd_comes() {
     registrar.set_source("b", [known]);
     ready(&registrar).await;
     assert_eq!(
-        errors(&registrar),
+        errors(registrar.status()),
         ["a: Binding.v1: Rejected", "a: Widget.v1.unknown.example.io: NotFound"]
     );
     assert_eq!(
@@ -151,7 +151,7 @@ async fn an_unknown_kind_is_an_error_on_its_source_until_its_crd_comes() {
 
     stock(&admin, group, &["l"]).await;
     sink.comes_to_hold(&["Widget k", "Widget l"]).await;
-    assert_eq!(errors(&registrar), ["a: Binding.v1: Rejected"]);
+    assert_eq!(errors(registrar.status()), ["a: Binding.v1: Rejected"]);
 }
 
 #[tokio::test]
@@ -170,14 +170,14 @@ async fn a_kind_leaves_and_returns_with_its_definition() {
     admin.undefine_widgets(group).await;
     eventually("the kind to be reported", is_unserved).await;
     assert_eq!(
-        (errors(&registrar), sink.names()),
+        (errors(registrar.status()), sink.names()),
         (vec![format!("a: Widget.v1.{group}: NotFound")], vec![])
     );
     assert!(process.informers.status().is_empty(), "a deleted kind is not polled");
 
     stock(&admin, group, &["new"]).await;
     sink.comes_to_hold(&["Widget new"]).await;
-    assert_eq!(errors(&registrar), [""; 0]);
+    assert_eq!(errors(registrar.status()), [""; 0]);
 }
 
 #[tokio::test]
@@ -227,8 +227,10 @@ async fn a_forbidden_kind_holds_up_no_other_and_no_edit() {
     registrar.set_source("b", [kinds[1].clone()]);
 
     sink.comes_to_hold(&["Widget dropped", "Widget kept"]).await;
-    eventually("the error", async || errors(&registrar) == [format!("a: {}: Forbidden", kinds[2])])
-        .await;
+    eventually("the error", async || {
+        errors(registrar.status()) == [format!("a: {}: Forbidden", kinds[2])]
+    })
+    .await;
     registrar.remove_source("b");
     sink.comes_to_hold(&["Widget kept"]).await;
     let awaited = registrar.status().watch_set.awaited;
@@ -237,7 +239,7 @@ async fn a_forbidden_kind_holds_up_no_other_and_no_edit() {
     registrar.set_source("a", [kinds[0].clone()]);
     ready(&registrar).await;
     settled(&registrar, 1).await;
-    assert_eq!((errors(&registrar).len(), process.informers.status().len()), (0, 1));
+    assert_eq!((errors(registrar.status()).len(), process.informers.status().len()), (0, 1));
 }
 
 #[tokio::test]
@@ -246,7 +248,10 @@ async fn a_forbidden_kind_is_waived_once_its_definition_is_gone() {
     let kind = stock(&plane.admin(), group, &[]).await;
     let process = Process::new(plane.client(&plane.new_user()), 1);
     let (registrar, _) = process.registrar(&[&kind]);
-    eventually("the error", async || errors(&registrar) == [format!("a: {kind}: Forbidden")]).await;
+    eventually("the error", async || {
+        errors(registrar.status()) == [format!("a: {kind}: Forbidden")]
+    })
+    .await;
 
     // The server goes on answering 403, so only discovery can tell.
     plane.admin().undefine_widgets(group).await;

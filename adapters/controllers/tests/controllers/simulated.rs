@@ -92,8 +92,8 @@ async fn run_mirror(env: Env, Outside { sink, dice }: Outside, forgets_inventory
         .seed(env.seed());
     let watches = Flaky { inner: process.watches(), dice };
     let _mirror = match forgets_inventory {
-        true => builder.start_with(watches, Forgetful(sink)),
-        false => builder.start_with(watches, sink),
+        true => builder.start_with(watches, Forgetful(sink)).unwrap(),
+        false => builder.start_with(watches, sink).unwrap(),
     };
     pending().await
 }

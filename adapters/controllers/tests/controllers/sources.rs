@@ -48,9 +48,10 @@ async fn cluster(lax: bool) -> (ControlPlane, Admin) {
 async fn mirror(plane: &ControlPlane, sink: &Arc<Memory>) -> Mirror {
     let process = Process::new(plane.client(&User::admin()), 1);
     let watches = process.watches().select(|_, all| all.labels("test"));
-    let mirror =
-        Mirror::builder(&process.informers, &process.discovery).start_with(watches, sink.clone());
-    patiently("the mirror", mirror.registrar().caught_up()).await.unwrap();
+    let mirror = Mirror::builder(&process.informers, &process.discovery)
+        .start_with(watches, sink.clone())
+        .unwrap();
+    patiently("the mirror", mirror.caught_up()).await.unwrap();
     mirror
 }
 
@@ -65,7 +66,7 @@ async fn populate(admin: &Admin, namespace: &str) {
 }
 
 fn problems(mirror: &Mirror) -> Vec<String> {
-    let sources = mirror.registrar().status().watch_set.sources.into_iter();
+    let sources = mirror.status().watch_set.sources.into_iter();
     sources.filter_map(|source| Some(format!("{}: {}", source.name, source.problem?))).collect()
 }
 
@@ -118,7 +119,7 @@ async fn a_malformed_source_keeps_its_last_meaning_and_is_reported() {
     admin.create(CONFIGS, config("config", excluding(json!(["private"])))).await;
     let first = mirror(&plane, &sink).await;
     assert_eq!(
-        (sink.take_log(), problems(&first), errors(first.registrar())),
+        (sink.take_log(), problems(&first), errors(first.status())),
         (vec!["+Pod shop/p".into()], vec![], vec![])
     );
 
@@ -139,10 +140,7 @@ async fn a_malformed_source_keeps_its_last_meaning_and_is_reported() {
         "{:?}",
         problems(&first)
     );
-    assert_eq!(
-        first.registrar().status().exclusions,
-        ["priv*", "private"].map(|it| it.parse().unwrap())
-    );
+    assert_eq!(first.status().exclusions, ["priv*", "private"].map(|it| it.parse().unwrap()));
 
     // A new process knows no last meaning, so it removes nothing and excludes what it can make out.
     drop(first);
@@ -179,7 +177,8 @@ async fn nothing_is_written_while_the_config_is_unreadable() {
     informers.start();
     let mirror = Mirror::builder(&informers, &Discovery::new(client))
         .kinds(["cm".parse().unwrap()])
-        .start(sink.clone());
+        .start(sink.clone())
+        .unwrap();
     tokio::time::sleep(Duration::from_secs(60)).await;
     assert_eq!((sink.names().len(), problems(&mirror).len()), (0, 1));
 

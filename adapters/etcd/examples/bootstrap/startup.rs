@@ -1,7 +1,6 @@
 //! A start in two phases: what authorization needs, and then the rest.
 
 use std::error::Error;
-use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Service;
@@ -20,7 +19,7 @@ pub(crate) async fn run(
 ) -> Result<(), Box<dyn Error + Send + Sync>> {
     let mut builder = Informers::builder(client).gated(true);
     for plural in ["roles", "rolebindings", "clusterroles", "clusterrolebindings"] {
-        builder = builder.source_for(RBAC, plural, Arc::new(etcd.clone()));
+        builder = builder.source_for(RBAC, plural, etcd.clone());
     }
     let informers = builder.build();
 

@@ -5,7 +5,7 @@ use std::fs::read;
 use super::*;
 
 /// What one attempt at each member comes to.
-async fn attempt(builder: Builder, selection: Selection) -> Result<String, Failure> {
+async fn attempt(builder: EtcdBuilder, selection: Selection) -> Result<String, Failure> {
     let mut watch =
         open(&builder.build().unwrap(), selection, Config::default().backoff(None)).await;
     next(&mut watch).await.unwrap().map(|event| summary(&event))
@@ -17,7 +17,8 @@ async fn each_side_of_tls_checks_the_other() {
     put(&server, "a").await;
     let file = |name: &str, suffix| read(server.file(&format!("{name}.{suffix}"))).unwrap();
     let trusting = |name| Etcd::builder([server.tls_url()]).authority(file(name, "crt"));
-    let as_holder = |builder: Builder, name| builder.identity(file(name, "crt"), file(name, "key"));
+    let as_holder =
+        |builder: EtcdBuilder, name| builder.identity(file(name, "crt"), file(name, "key"));
 
     let outcome = attempt(as_holder(trusting("server"), "client"), things()).await;
     assert_eq!(outcome.unwrap(), "ADDED a@2");

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use futures_util::{AsyncBufReadExt, TryStreamExt};
 use http::{Method, Request};
 use k8s_openapi::api::core::v1::ConfigMap;
-use keelwatch_etcd::{Identity, Layout, Resource};
+use keelwatch_etcd::{Identity, Layout, ResourceType};
 use keelwatch_kube::Informers;
 use keelwatch_testbed::{Admin, ControlPlane, PATIENCE, User};
 use tokio::sync::mpsc;
@@ -18,7 +18,7 @@ use super::*;
 const SELECTOR: &str = "tier in (web,db),!skip";
 
 /// Ends by creating `last`, which the selector matches.
-async fn write_at_random(admin: &Admin, resource: &Resource, collection: &str, seed: u64) {
+async fn write_at_random(admin: &Admin, resource: &ResourceType, collection: &str, seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
     let new = |name: &str, labels: Value| {
         let metadata = json!({ "name": name, "labels": labels });
@@ -66,8 +66,8 @@ async fn random_writes_look_the_same_as_through_the_uncached_watch_of_the_server
     let (admin, etcd, seed) = (plane.admin(), client(plane.etcd().url()), fastrand::u64(..));
     admin.define_widgets("example.io").await;
     for (resource, collection) in [
-        (Resource::new("", "v1", "ConfigMap", "configmaps"), &*admin.namespace("shop").await),
-        (Resource::new("example.io", "v1", "Widget", "widgets"), "/apis/example.io/v1/widgets"),
+        (ResourceType::new("", "v1", "ConfigMap", "configmaps"), &*admin.namespace("shop").await),
+        (ResourceType::new("example.io", "v1", "Widget", "widgets"), "/apis/example.io/v1/widgets"),
     ] {
         let revision = plane.etcd().revision().await;
         let identity = Identity::new(resource.clone()).with_labels(SELECTOR);

@@ -8,7 +8,7 @@ mod transcoding;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::TryStreamExt;
 use keelwatch_etcd::{
-    Codec, Config, Etcd, Event, Failure, FailureKind, Identity, Layout, Object, Resource,
+    Codec, Config, Etcd, Event, Failure, FailureKind, Identity, Layout, Object, ResourceType,
     Selection, built_ins,
 };
 use keelwatch_testbed::{Admin, ControlPlane, patiently};

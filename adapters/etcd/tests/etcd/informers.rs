@@ -1,8 +1,6 @@
 //! etcd as the source of an informer.
 
-use std::sync::Arc;
-
-use keelwatch_kube::{Change, Informer, InformerConfig, Informers, ReadError, Resource};
+use keelwatch_kube::{Change, Informer, InformerConfig, Informers, ReadError, ResourceType};
 use keelwatch_testbed::{PATIENCE, Relay};
 use kube::core::DynamicObject;
 
@@ -15,9 +13,9 @@ pub(crate) struct Cache {
 }
 
 pub(crate) fn informer(etcd: &Etcd, config: InformerConfig) -> Cache {
-    let builder = keelwatch_kube::Builder::new(Arc::new(etcd.clone()));
+    let builder = Informers::builder_from(etcd.clone());
     let informers = builder.informer_config(config.backoff(quick_retries())).build();
-    let resource = Resource::new("example.io", "v1", "Thing", "things");
+    let resource = ResourceType::new("example.io", "v1", "Thing", "things");
     let things = informers.select_resource(&resource).informer();
     informers.start();
     Cache { things, _informers: informers }

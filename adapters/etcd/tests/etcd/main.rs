@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use keelwatch_etcd::{
-    Backoff, Builder, Config, Etcd, Event, Failure, FailureKind, Object, Range, Selection, Watch,
+    Backoff, Config, Etcd, EtcdBuilder, Event, Failure, FailureKind, Object, Range, Selection,
+    Watch,
 };
 use keelwatch_testbed::{Etcd as Server, eventually, patiently};
 use serde_json::{Value, json};

@@ -38,8 +38,12 @@ async fn format_1_is_read_and_written_byte_for_byte() {
     ];
     let in_b = vec![(endpoint("::1", Some(8080), "node-3"), Membership::Drained)];
     let zones = [("a", in_a), ("b", in_b), ("empty", Vec::new())];
-    let expected = zones.map(|(zone, members)| (zone.parse().unwrap(), members));
-    assert_eq!(rig.backend.inspect(&web()).await.unwrap(), expected.into());
+    let mut expected = keelwatch_tokio::endpoints::Listing::new();
+    for (zone, members) in zones {
+        expected.add_zone(zone.parse().unwrap());
+        members.into_iter().for_each(|(at, it)| expected.add(zone.parse().unwrap(), at, it));
+    }
+    assert_eq!(rig.backend.inspect(&web()).await.unwrap(), expected);
 
     rig.backend.create(&web(), &"new".parse().unwrap()).await.unwrap();
     assert_eq!(rig.files()["web-80.cfg"], text.replace("global\n", "# zone new\nglobal\n"));

@@ -124,7 +124,7 @@ async fn a_hostile_owner_stays_inside_its_comment() {
     let creations = groups.iter().map(|group| rig.backend.create(group, &zone));
     assert!(futures_util::future::join_all(creations).await.iter().all(Result::is_ok));
     for group in &groups {
-        assert_eq!(rig.backend.inspect(group).await.unwrap().len(), 1);
+        assert_eq!(rig.backend.inspect(group).await.unwrap().zones().count(), 1);
         assert_eq!(rig.files()[&format!("{}.cfg", group.name())].lines().count(), 8);
     }
     assert!(!rig.haproxy.command("show backend").await.contains("injected"));

@@ -95,7 +95,8 @@ async fn inspection_writes_nothing_until_it_is_in_charge() {
     rig.fill(&web, one(&pod)).await;
     let files = rig.files();
     let _server = Origin::start("pod", format!("{}:{}", pod.address(), pod.port().unwrap())).await;
-    let is_healthy = async || reader.inspect(&web).await.unwrap()[&zone()][0].1 == HEALTHY;
+    let is_healthy =
+        async || reader.inspect(&web).await.unwrap().members().any(|it| it.2 == HEALTHY);
     eventually("the check to pass", is_healthy).await;
     assert_eq!(rig.files(), files);
     reader.take_charge();

@@ -42,7 +42,8 @@ impl Rig {
     }
 
     pub(crate) async fn members(&self, group: &Group) -> BTreeMap<Endpoint, Membership> {
-        self.backend.inspect(group).await.unwrap().into_values().flatten().collect()
+        let listing = self.backend.inspect(group).await.unwrap();
+        listing.members().map(|(_, endpoint, membership)| (endpoint.clone(), membership)).collect()
     }
 
     pub(crate) async fn wait_for(&self, endpoint: &Endpoint, wanted: Membership) {
@@ -82,7 +83,7 @@ fn config(frontend: SocketAddr, extra: &str) -> String {
 
 pub(crate) fn builder(haproxy: &testbed::Haproxy) -> HaproxyBuilder {
     Haproxy::builder(haproxy.master_socket(), haproxy.folder())
-        .config(haproxy.config())
+        .config_file(haproxy.config())
         .reload_interval(std::time::Duration::ZERO)
         .program(testbed::Haproxy::program())
 }

@@ -27,7 +27,7 @@ pub(crate) async fn run_operator(env: Env) {
     let mut outcomes = controller.run(operator::reconcile, context);
     while let Some(outcome) = outcomes.next().await {
         // The runtime would only retry it, and the seed would pass.
-        assert!(!matches!(outcome, Err(Error::Panicked(_))), "the reconciler panicked");
+        assert!(!matches!(outcome, Err(Error::Panicked { .. })), "the reconciler panicked");
     }
 }
 

@@ -11,14 +11,26 @@ pub enum Error<E> {
     #[error("reconciling {object} failed: {0}", object = name(.1))]
     ReconcilerFailed(#[source] E, Box<ObjectRef<DynamicObject>>),
     /// The reconciler panicked. It is retried with backoff.
-    #[error("reconciling {} panicked", name(.0))]
-    Panicked(Box<ObjectRef<DynamicObject>>),
+    #[error("reconciling {} panicked", name(.object))]
+    #[non_exhaustive]
+    Panicked {
+        /// What it was reconciling.
+        object: Box<ObjectRef<DynamicObject>>,
+    },
     /// The reconciler passed its [timeout](super::Config::timeout). It is retried with backoff.
-    #[error("reconciling {} timed out", name(.0))]
-    TimedOut(Box<ObjectRef<DynamicObject>>),
+    #[error("reconciling {} timed out", name(.object))]
+    #[non_exhaustive]
+    TimedOut {
+        /// What it was reconciling.
+        object: Box<ObjectRef<DynamicObject>>,
+    },
     /// The reconciler was cancelled because leadership was lost, or shutdown was forced.
-    #[error("reconciling {} was interrupted", name(.0))]
-    Interrupted(Box<ObjectRef<DynamicObject>>),
+    #[error("reconciling {} was interrupted", name(.object))]
+    #[non_exhaustive]
+    Interrupted {
+        /// What it was reconciling.
+        object: Box<ObjectRef<DynamicObject>>,
+    },
     /// The object does not fit the reconciler's type. It is tried again when it changes.
     #[error(transparent)]
     Unreadable(Unreadable),

@@ -11,7 +11,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::route::{Event, Events, Need, Route, key_of};
 use super::{QueueStatus, Watch};
-use crate::{Key, Resource, Stopped};
+use crate::{Key, ResourceType, Stopped};
 
 /// Changes and inspects a controller from outside, before or while it runs.
 pub struct Handle<K> {
@@ -20,7 +20,7 @@ pub struct Handle<K> {
 }
 
 pub(super) struct Shared {
-    pub(super) primary: Resource,
+    pub(super) primary: ResourceType,
     pub(super) additions: UnboundedSender<Events>,
     pub(super) state: Mutex<State>,
 }
@@ -49,7 +49,7 @@ impl Added {
 #[non_exhaustive]
 pub struct Status {
     /// The caches that it is waiting for.
-    pub waiting_for: Vec<crate::Status>,
+    pub waiting_for: Vec<crate::InformerStatus>,
     /// Whether it is starting reconciliations. A standby is not.
     pub working: bool,
     /// Whether it is shutting down, or has.

@@ -58,11 +58,11 @@ impl Meters {
         self.retries.increment(status.retries - self.counted.retries);
         self.counted = status;
 
-        if status.running == 0 || self.refresh_at.is_none_or(|at| at <= now) {
+        if self.counted.running == 0 || self.refresh_at.is_none_or(|at| at <= now) {
             let ages = || queue.running().map(|(_, began)| now.since(began));
             self.unfinished.set(ages().sum::<Duration>());
             self.longest.set(ages().next().unwrap_or_default());
-            self.refresh_at = (status.running > 0).then(|| now + REFRESH);
+            self.refresh_at = (self.counted.running > 0).then(|| now + REFRESH);
         }
     }
 }

@@ -11,7 +11,9 @@ use serde::de::DeserializeOwned;
 
 use super::Watch;
 use super::watch::Filter;
-use crate::{Change, FailureKind, Key, Object, Resource, Status, Stopped, Subscribe, Unreadable};
+use crate::{
+    Change, FailureKind, InformerStatus, Key, Object, ResourceType, Stopped, Subscribe, Unreadable,
+};
 
 /// Something that a controller must react to.
 pub(super) enum Event {
@@ -45,7 +47,7 @@ impl Route {
     }
 
     /// The version of an owner reference is whichever its writer used, so it is not compared.
-    pub(super) fn owned_by<C>(watch: Watch<C>, owner: Resource) -> Arc<Self> {
+    pub(super) fn owned_by<C>(watch: Watch<C>, owner: ResourceType) -> Arc<Self> {
         let owners = move |child: &Object| {
             let namespace = child.metadata().namespace().unwrap_or_default();
             let ours = child.metadata().owners().iter().filter(|it| {
@@ -85,8 +87,8 @@ impl Route {
         let states = match change {
             // A child may have come and gone unseen, or a filter been given the wrong states.
             Change::Gap if !self.is_primary() || self.filter.is_some() => return None,
-            Change::Modified { old, new } if !self.matters(old, new) => [None, None],
-            Change::Modified { old, new } if !self.is_primary() => [Some(old), Some(new)],
+            Change::Modified { old, new, .. } if !self.matters(old, new) => [None, None],
+            Change::Modified { old, new, .. } if !self.is_primary() => [Some(old), Some(new)],
             change => [change.object(), None],
         };
         let mut keys = Vec::new();
@@ -137,7 +139,7 @@ impl Need {
     }
 
     /// The watches that are in the way.
-    pub(super) fn unmet(&self) -> impl Iterator<Item = Status> {
+    pub(super) fn unmet(&self) -> impl Iterator<Item = InformerStatus> {
         self.informer.status().into_iter().filter(|status| !self.accepts(status))
     }
 
@@ -147,7 +149,7 @@ impl Need {
             .await;
     }
 
-    fn accepts(&self, status: &Status) -> bool {
+    fn accepts(&self, status: &InformerStatus) -> bool {
         let absent = status.failure().is_some_and(|it| it.kind() == FailureKind::NotFound);
         status.is_ready() || self.optional && absent
     }

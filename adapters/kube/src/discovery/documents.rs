@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{Kind, Resource};
+use crate::{Kind, ResourceType};
 
 /// What `/api` or `/apis` answers.
 #[derive(Deserialize)]
@@ -97,7 +97,7 @@ impl AggregatedGroup {
             // A resource without a kind exists only to hold subresources.
             let kinds = served.resources.into_iter().flatten().filter_map(|it| {
                 let kind = it.response_kind?.kind.filter(|kind| !kind.is_empty())?;
-                let resource = Resource::new(&group, &version, kind, it.resource);
+                let resource = ResourceType::new(&group, &version, kind, it.resource);
                 let namespaced = it.scope.as_deref() == Some("Namespaced");
                 Some(it.details.describe(Kind::new(resource, namespaced), it.singular_resource))
             });
@@ -143,7 +143,7 @@ impl ResourceList {
     pub(super) fn into_kinds(self, group: &str, version: &str) -> Vec<Kind> {
         let resources = self.resources.into_iter().filter(|it| !it.name.contains('/'));
         let kinds = resources.map(|it| {
-            let resource = Resource::new(group, version, it.kind, it.name);
+            let resource = ResourceType::new(group, version, it.kind, it.name);
             it.details.describe(Kind::new(resource, it.namespaced), it.singular_name)
         });
         kinds.collect()

@@ -72,6 +72,10 @@ impl Discovery {
     }
 
     /// The same with fixed jitter, so that runs repeat.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime.
     pub fn with_seed(client: Client, seed: u64) -> Self {
         let machine = Driven::new(discovery::Discovery::new(seed));
         let shared = Arc::new(Shared { machine, followers: Mutex::default() });
@@ -127,7 +131,7 @@ async fn drive(shared: Arc<Shared>, fetcher: Fetcher) {
     loop {
         for output in driver.outputs() {
             match output {
-                Output::Fetch(ticket) => driver.request(ticket, async move {
+                Output::Fetch { ticket, .. } => driver.request(ticket, async move {
                     let fetch = async { fetcher.lock().await.catalog().await };
                     match contained("the client", fetch).await {
                         Ok(catalog) => Input::Fetched(ticket, catalog),

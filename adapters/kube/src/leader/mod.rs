@@ -22,6 +22,7 @@ use record::LeaseObject;
 /// After losing the lease it goes on contending. Dropping the last handle without releasing leaves
 /// the lease to run out, as a crash would.
 #[derive(Clone)]
+#[must_use = "a candidate stops when its last handle is dropped"]
 pub struct Leadership(Arc<Candidate>);
 
 struct Candidate {

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use crate::controller::Handle;
 use crate::registrar::Registrar;
-use crate::{Informers, Leadership, Status};
+use crate::{InformerStatus, Informers, Leadership};
 
 /// Something that can say how it is doing.
 pub trait Report: Send + Sync + 'static {
@@ -22,7 +22,7 @@ impl Report for Informers {
     }
 
     fn waiting_for(&self) -> Vec<String> {
-        self.status().iter().filter(|it| !it.is_synced()).map(Status::to_string).collect()
+        self.status().iter().filter(|it| !it.is_synced()).map(InformerStatus::to_string).collect()
     }
 }
 
@@ -109,7 +109,7 @@ impl Report for Registrar {
     }
 }
 
-fn informer(status: &Status) -> Value {
+fn informer(status: &InformerStatus) -> Value {
     /// Enough to start looking, when a whole kind is unreadable.
     const MAX_UNREADABLE: usize = 100;
     let unreadable = status.unreadable();

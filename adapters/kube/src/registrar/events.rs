@@ -13,7 +13,7 @@ use crate::{Answers, Change, Gvk, Kind, KindName, Object, Stopped, Unresolved};
 /// The objects and the troubles of one kind, through the comings and goings of its definition.
 ///
 /// A kind that has been listed is reported as unserved only when discovery and its informer both
-/// find it gone. After [`Informers::shutdown`](crate::Informers::shutdown), the stream ends if the
+/// find it gone. After [`Informers::stop`](crate::Informers::stop), the stream ends if the
 /// kind is served, and otherwise when it comes to be.
 #[must_use = "streams do nothing unless polled"]
 pub struct Events {

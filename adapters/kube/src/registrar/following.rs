@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use keelwatch_core::internal::follower::Condition;
 use keelwatch_tokio::{Informer, Subscription};
 
-use crate::{Discovery, Status, Stopped, Subscribe};
+use crate::{Discovery, InformerStatus, Stopped, Subscribe};
 
 pub(super) struct Following {
     pub(super) informer: Informer,
@@ -38,17 +38,17 @@ impl Following {
     }
 }
 
-fn condition_of(statuses: &[Status]) -> Condition {
+fn condition_of(statuses: &[InformerStatus]) -> Condition {
     Condition {
-        is_synced: statuses.iter().all(Status::is_synced),
-        failure: statuses.iter().find_map(Status::failure).cloned(),
-        unreadable: statuses.iter().flat_map(Status::unreadable).cloned().collect(),
+        is_synced: statuses.iter().all(InformerStatus::is_synced),
+        failure: statuses.iter().find_map(InformerStatus::failure).cloned(),
+        unreadable: statuses.iter().flat_map(InformerStatus::unreadable).cloned().collect(),
     }
 }
 
 /// Meanwhile it has discovery look again whenever the kind seems to be gone.
 async fn change_from(last: Condition, informer: Informer, discovery: Discovery) {
-    let has_changed = |statuses: &[Status]| {
+    let has_changed = |statuses: &[InformerStatus]| {
         let condition = condition_of(statuses);
         if condition.is_not_found() {
             discovery.refresh();

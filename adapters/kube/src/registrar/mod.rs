@@ -47,7 +47,7 @@ pub use keelwatch_core::registrar::{
 };
 pub use keelwatch_core::watch_set::{
     Config as WatchSetConfig, KindStatus, Kinds, Remark, SourceStatus, State,
-    Status as WatchSetStatus, Subject, Watch,
+    Status as WatchSetStatus, Subject, WatchId,
 };
 pub use keelwatch_tokio::registrar::{Builder, Event, Outlet, Registrar, Sink, Watches, Write};
 pub use watches::InformerWatches;

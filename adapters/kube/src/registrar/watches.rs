@@ -8,7 +8,7 @@ use kube::core::DynamicObject;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
-use super::{Events, Outlet, Watch, Watches};
+use super::{Events, Outlet, WatchId, Watches};
 use crate::{Discovery, Errors, Gvk, Informer, Informers, Kind, Select};
 
 type Narrow = dyn Fn(&Kind, Select<DynamicObject>) -> Select<DynamicObject> + Send + Sync;
@@ -17,10 +17,11 @@ type Narrow = dyn Fn(&Kind, Select<DynamicObject>) -> Select<DynamicObject> + Se
 ///
 /// A start never waits or fails. A kind that is unknown, forbidden or unwatchable is reported by its
 /// watch, which fills when that changes.
+#[must_use]
 pub struct InformerWatches {
     opener: Opener,
     /// One task each, in a set so that it ends when dropped.
-    running: Mutex<BTreeMap<Watch, JoinSet<()>>>,
+    running: Mutex<BTreeMap<WatchId, JoinSet<()>>>,
 }
 
 /// What it takes to get from a kind's name to its informer.
@@ -53,7 +54,6 @@ impl InformerWatches {
     /// let watches = watches.select(|_kind, all| all.transform(Transform::drop_managed_fields()));
     /// # }
     /// ```
-    #[must_use]
     pub fn select(
         mut self,
         narrow: impl Fn(&Kind, Select<DynamicObject>) -> Select<DynamicObject> + Send + Sync + 'static,
@@ -71,7 +71,7 @@ impl InformerWatches {
 
 #[async_trait]
 impl Watches for InformerWatches {
-    async fn replace(&self, stop: Vec<Watch>, start: Vec<Outlet>) -> Result<(), Errors<Gvk>> {
+    async fn replace(&self, stop: Vec<WatchId>, start: Vec<Outlet>) -> Result<(), Errors<Gvk>> {
         let stopping: Vec<_> =
             stop.iter().filter_map(|it| self.running.lock().remove(it)).collect();
         for outlet in start {

@@ -26,8 +26,9 @@ async fn a_bad_list_is_an_error_and_leaves_the_store_as_it_was() {
         scene.proxy.always("limit=500", fault);
         scene.proxy.always("watch=true", Fault::Answer(410, String::new()));
         scene.proxy.cut();
-        let says =
-            |all: &[keelwatch_kube::Status]| all[0].to_string().contains(message).then_some(());
+        let says = |all: &[keelwatch_kube::InformerStatus]| {
+            all[0].to_string().contains(message).then_some(())
+        };
         patiently(message, informer.wait_for(says)).await;
         assert_eq!(names(&informer), ["a", "b", "c"]);
     }

@@ -14,7 +14,7 @@ async fn a_lease_is_written_as_client_go_reads_it_and_keeps_other_fields() {
     );
     let contend = |name| {
         let election = LeaderElection::new(plane.client(&User::admin()), "leases", "one");
-        election.identity(name).config(brisk.unwrap()).start()
+        election.identity(name).config(brisk.clone().unwrap()).start()
     };
     let first = contend("first");
     patiently("the lease", first.while_leading(async {})).await.unwrap();

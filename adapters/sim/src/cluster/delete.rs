@@ -185,7 +185,7 @@ fn marked(
     let grace = grace_period(resource, old, options);
     let so_far = old["metadata"]["deletionGracePeriodSeconds"].as_i64();
     if first || so_far.is_some_and(|so_far| grace < so_far) {
-        let now = transaction.cluster.now();
+        let now = transaction.cluster.timestamp();
         let due = now.checked_add(jiff::SignedDuration::from_secs(grace)).unwrap_or(now);
         object["metadata"]["deletionTimestamp"] = json::timestamp(due).into();
         object["metadata"]["deletionGracePeriodSeconds"] = grace.into();

@@ -37,6 +37,7 @@ use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
@@ -143,7 +144,11 @@ impl Cluster {
     }
 
     /// The cluster's wall clock: the start of 2030, plus the time that has passed on tokio's clock.
-    pub fn now(&self) -> Timestamp {
+    pub fn now(&self) -> SystemTime {
+        self.timestamp().into()
+    }
+
+    pub(crate) fn timestamp(&self) -> Timestamp {
         EPOCH.checked_add(self.0.started.elapsed()).unwrap_or(Timestamp::MAX)
     }
 

@@ -22,7 +22,7 @@ impl<'a> Transaction<'a> {
     }
 
     pub(super) fn now(&self) -> String {
-        json::timestamp(self.cluster.now())
+        json::timestamp(self.cluster.timestamp())
     }
 
     pub(super) fn get(&self, place: &Place) -> Option<Arc<Stored>> {

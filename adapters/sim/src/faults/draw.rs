@@ -10,6 +10,8 @@ use super::{Fault, FaultKind, RequestClass, mix};
 /// less, so that a large workload is not buried.
 const DENSE_CHANGES: u32 = 24;
 const LAST_CHANGE: u32 = 1024;
+/// New kinds go after these.
+const STANDARD_KINDS: usize = 12;
 
 /// Which faults a [`Simulation`](crate::Simulation) injects, and how many.
 ///
@@ -32,12 +34,18 @@ pub struct Faults {
 
 impl Default for Faults {
     fn default() -> Self {
-        Self::all()
+        Self::standard()
     }
 }
 
 impl Faults {
-    /// Every kind. This is the default.
+    /// The kinds of the first release. This is the default, so an update cannot fail your tests with
+    /// a fault that they have never met.
+    pub fn standard() -> Self {
+        Self::only(FaultKind::ALL.into_iter().take(STANDARD_KINDS))
+    }
+
+    /// Every kind, including any that a later release adds.
     pub fn all() -> Self {
         Self::only(FaultKind::ALL)
     }

@@ -10,7 +10,7 @@ use super::outcome::Violation;
 use super::quiet::{self, Bursts};
 use super::simulation::{Check, Program};
 use super::tasks::{Tasks, caught};
-use super::{Clock, Env, Event, Failure, Role, Run, Simulation, later};
+use super::{Clock, Env, Event, FailedRun, Role, Run, Simulation, later};
 use crate::cluster::Cluster;
 use crate::faults::{Fault, Network};
 
@@ -33,7 +33,7 @@ pub(super) async fn drive(
     simulation: &Simulation,
     seed: u64,
     schedule: Vec<(usize, Fault)>,
-) -> Result<Run, Box<Failure>> {
+) -> Result<Run, Box<FailedRun>> {
     let mut driver = Driver::new(simulation, seed);
     let result = driver.phases(schedule).await;
     let run = Run {
@@ -49,7 +49,7 @@ pub(super) async fn drive(
     {
         violation.message = format!("{culprit}: {}", violation.message);
     }
-    Err(Box::new(Failure { violation, run }))
+    Err(Box::new(FailedRun { violation, run }))
 }
 
 struct Driver<'a> {

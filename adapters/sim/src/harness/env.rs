@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use fastrand::Rng;
 use jiff::Timestamp;
@@ -100,7 +101,7 @@ impl Env {
     }
 
     /// The simulated time of day.
-    pub fn now(&self) -> Timestamp {
+    pub fn now(&self) -> SystemTime {
         self.clock.now()
     }
 
@@ -140,11 +141,11 @@ pub struct Clock {
 
 impl Clock {
     pub(super) fn new(cluster: &Cluster) -> Self {
-        Self { epoch: cluster.now(), started: Instant::now() }
+        Self { epoch: cluster.timestamp(), started: Instant::now() }
     }
 
     /// The same time that the server puts in its timestamps.
-    pub fn now(&self) -> Timestamp {
-        self.epoch.checked_add(self.started.elapsed()).unwrap_or(Timestamp::MAX)
+    pub fn now(&self) -> SystemTime {
+        self.epoch.checked_add(self.started.elapsed()).unwrap_or(Timestamp::MAX).into()
     }
 }

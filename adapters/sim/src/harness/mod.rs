@@ -18,7 +18,7 @@ use tokio::time::Instant;
 
 pub(crate) use env::Role;
 pub use env::{Clock, Env};
-pub use outcome::{Failure, Run};
+pub use outcome::{FailedRun, Run};
 pub use replay::{ParseReplayError, Replay};
 pub use report::{Divergence, Report};
 pub use simulation::Simulation;

@@ -68,12 +68,12 @@ impl Violation {
 
 /// A run that ended because a check failed.
 #[derive(Debug)]
-pub struct Failure {
+pub struct FailedRun {
     pub(super) violation: Violation,
     pub(super) run: Run,
 }
 
-impl Failure {
+impl FailedRun {
     /// The name that the test gave the check, or one of the harness's own:
     ///
     /// | Name | Meaning |
@@ -99,11 +99,11 @@ impl Failure {
     }
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for FailedRun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Run { seed, simulated, .. } = self.run;
         write!(f, "seed {seed} failed \"{}\" at {simulated:?}: {}", self.check(), self.message())
     }
 }
 
-impl std::error::Error for Failure {}
+impl std::error::Error for FailedRun {}

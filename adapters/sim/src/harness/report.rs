@@ -3,12 +3,12 @@
 use std::fmt;
 
 use super::replay::VARIABLE;
-use super::{Failure, Replay, Timeline};
+use super::{FailedRun, Replay, Timeline};
 use crate::faults::Fault;
 
 /// A failure reduced to the faults that matter. Its `Display` is meant for a person to read.
 pub struct Report {
-    pub(super) failure: Failure,
+    pub(super) failure: FailedRun,
     pub(super) replay: Replay,
     pub(super) faults: Vec<Fault>,
     pub(super) faults_at_first: usize,
@@ -22,7 +22,7 @@ impl Report {
         self.replay.seed
     }
 
-    /// The name of the check that failed; see [`Failure::check`].
+    /// The name of the check that failed; see [`FailedRun::check`].
     pub fn check(&self) -> &str {
         self.failure.check()
     }

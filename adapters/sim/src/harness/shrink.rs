@@ -1,11 +1,11 @@
 //! Removes faults from a failing schedule for as long as the same check fails.
 
-use super::{Divergence, Failure, Replay, Report, Simulation};
+use super::{Divergence, FailedRun, Replay, Report, Simulation};
 
 /// Bounds the wait for a report. Schedules of a few dozen faults need a small part of it.
 const MOST_RUNS: u32 = 300;
 
-pub(super) fn diagnose(simulation: &Simulation, replay: Replay, failure: Failure) -> Report {
+pub(super) fn diagnose(simulation: &Simulation, replay: Replay, failure: FailedRun) -> Report {
     let (faults_at_first, message_at_first) = (failure.run.faults(), failure.message().to_owned());
     let again = simulation.replay(&replay);
     let second = match &again {
@@ -33,7 +33,7 @@ pub(super) fn diagnose(simulation: &Simulation, replay: Replay, failure: Failure
 struct Search<'a> {
     simulation: &'a Simulation,
     replay: Replay,
-    failure: Failure,
+    failure: FailedRun,
     runs: u32,
 }
 

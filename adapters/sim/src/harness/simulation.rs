@@ -10,7 +10,7 @@ use futures_util::future::LocalBoxFuture;
 use tokio::runtime::{Builder, Handle, LocalOptions};
 
 use super::replay::VARIABLE;
-use super::{Env, Failure, Replay, Report, Run, driver, shrink};
+use super::{Env, FailedRun, Replay, Report, Run, driver, shrink};
 use crate::cluster::Cluster;
 use crate::faults::Faults;
 
@@ -214,7 +214,7 @@ impl Simulation {
     /// # Panics
     ///
     /// If called inside a tokio runtime: use `#[test]`, not `#[tokio::test]`.
-    pub fn run(&self, seed: u64) -> Result<Run, Box<Failure>> {
+    pub fn run(&self, seed: u64) -> Result<Run, Box<FailedRun>> {
         self.replay(&seed.into())
     }
 
@@ -232,7 +232,7 @@ impl Simulation {
     /// # Panics
     ///
     /// If it names a fault that the seed does not draw, and as [`run`](Self::run) does.
-    pub fn replay(&self, replay: &Replay) -> Result<Run, Box<Failure>> {
+    pub fn replay(&self, replay: &Replay) -> Result<Run, Box<FailedRun>> {
         assert!(
             Handle::try_current().is_err(),
             "a Simulation builds its own paused runtime, so it cannot run inside another: \

@@ -57,8 +57,8 @@ impl Driver {
     }
 
     /// Names it in metrics. The default is `default`.
-    pub fn named(self, name: &str) -> Self {
-        Self { meters: Meters(name.into()), ..self }
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { meters: Meters(name.into().into()), ..self }
     }
 
     /// Sets its periods, backoffs and timeouts.
@@ -92,9 +92,9 @@ impl Driver {
         if !this.dry_run {
             this.ports.backend.take_charge();
         }
-        let mut term = Term::begin(&this.machine, &machine, |machine, now| {
-            let status = machine.map(|it| it.read(|it, _| it.status()));
-            this.meters.record_status(&status.unwrap_or_default(), now);
+        let mut term = Term::begin(&this.machine, &machine, |machine| {
+            this.meters
+                .record_status(&machine.map(|it| it.read(Controller::status)).unwrap_or_default());
         });
         let (mut driver, mut news) = (internal::Driver::new(&machine), pin!(news.map(Input::Saw)));
         loop {
@@ -104,7 +104,7 @@ impl Driver {
                         Input::Answered(ticket, this.perform(rehearsal.as_ref(), request).await)
                     }),
                     Output::Cancel(ticket) => driver.cancel(ticket),
-                    Output::Trouble(key, line) => warn!(object = %key, "{line}"),
+                    Output::Trouble { key, message: line, .. } => warn!(object = %key, "{line}"),
                     _ => {}
                 }
             }
@@ -137,8 +137,8 @@ impl Driver {
         };
         let is_notable = matches!(
             request,
-            Request::Create(..)
-                | Request::Change(..)
+            Request::Create { .. }
+                | Request::Change { .. }
                 | Request::Delete(_)
                 | Request::Advertise(..)
                 | Request::OpenGate(..)

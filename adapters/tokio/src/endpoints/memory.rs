@@ -37,10 +37,10 @@ impl MemoryBackend {
 
     /// Replaces whatever has the name of `group`. An empty `listing` removes it.
     pub fn set_group(&self, group: &Group, listing: Listing) {
-        let zones: Zones = listing
-            .into_iter()
-            .map(|(zone, members)| (zone, BTreeMap::from_iter(members)))
-            .collect();
+        let mut zones = Zones::from_iter(listing.zones().map(|it| (it.clone(), BTreeMap::new())));
+        for (zone, endpoint, membership) in listing.members() {
+            zones.entry(zone.clone()).or_default().insert(endpoint.clone(), membership);
+        }
         let mut groups = self.groups.lock();
         groups.remove(group.name());
         if !zones.is_empty() {
@@ -95,7 +95,12 @@ impl MemoryBackend {
 }
 
 fn listing(zones: &Zones) -> Listing {
-    zones.iter().map(|(zone, members)| (zone.clone(), Vec::from_iter(members.clone()))).collect()
+    let mut listing = Listing::new();
+    for (zone, members) in zones {
+        listing.add_zone(zone.clone());
+        members.iter().for_each(|(at, it)| listing.add(zone.clone(), at.clone(), *it));
+    }
+    listing
 }
 
 #[async_trait]

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use keelwatch_core::Instant;
 use keelwatch_core::endpoints::{Action, Counts, Reason, Request, Status};
 use keelwatch_core::syncer::State;
 use metrics::{counter, gauge, histogram};
@@ -26,12 +25,12 @@ impl Meters {
         counter!("keelwatch_endpoints_requests_total", "controller" => name.clone(), "request" => sort, "result" => result).increment(1);
         let labels = [("controller", name.clone()), ("request", sort.into())];
         histogram!("keelwatch_endpoints_request_duration_seconds", &labels).record(took);
-        if let Request::Change(.., endpoints) = request {
+        if let Request::Change { endpoints, .. } = request {
             histogram!("keelwatch_endpoints_batch_size", &labels).record(endpoints.len() as f64);
         }
     }
 
-    pub(super) fn record_status(&self, status: &Status, now: Instant) {
+    pub(super) fn record_status(&self, status: &Status) {
         let set = |metric: &'static str, label: Option<(&'static str, String)>, level: usize| {
             let labels =
                 Vec::from_iter([("controller", self.0.to_string())].into_iter().chain(label));
@@ -62,18 +61,18 @@ impl Meters {
             );
         }
         set("keelwatch_endpoints_closed_gates", None, status.closed_gates);
-        let oldest = groups().filter_map(|group| group.inspected_at).min().unwrap_or(now);
-        set("keelwatch_endpoints_staleness_seconds", None, now.since(oldest).as_secs() as usize);
+        let oldest = groups().filter_map(|group| group.inspected_ago).max().unwrap_or_default();
+        set("keelwatch_endpoints_staleness_seconds", None, oldest.as_secs() as usize);
     }
 }
 
 fn sort_of(request: &Request) -> &'static str {
     match request {
         Request::Inspect(_) => "inspect",
-        Request::Create(..) => "create",
-        Request::Change(_, _, Action::Attach, _) => "attach",
-        Request::Change(_, _, Action::Drain, _) => "drain",
-        Request::Change(_, _, Action::Detach, _) => "detach",
+        Request::Create { .. } => "create",
+        Request::Change { action: Action::Attach, .. } => "attach",
+        Request::Change { action: Action::Drain, .. } => "drain",
+        Request::Change { action: Action::Detach, .. } => "detach",
         Request::Delete(_) => "delete",
         Request::EnsureRecord(_) => "ensure_record",
         Request::ReportRecord(..) => "report_record",

@@ -19,8 +19,8 @@ impl Ports {
         let Self { backend, records, cluster } = self;
         let done = match request {
             Request::Inspect(group) => return backend.inspect(group).await.map(Reply::Listing),
-            Request::Create(group, zone) => backend.create(group, zone).await,
-            Request::Change(group, zone, action, endpoints) => {
+            Request::Create { group, zone, .. } => backend.create(group, zone).await,
+            Request::Change { group, zone, action, endpoints, .. } => {
                 let change = match action {
                     Action::Attach => backend.attach(group, zone, endpoints),
                     Action::Drain => backend.drain(group, zone, endpoints),
@@ -39,9 +39,10 @@ impl Ports {
             Request::ReportRecord(claim, standing) => records.report(claim, standing).await,
             Request::ReleaseRecord(claim) => records.release(claim).await,
             Request::ReadServices { namespace, name, .. } => {
-                let (services, ingresses) =
-                    cluster.read_services(namespace, name.as_deref()).await?;
-                return Ok(Reply::Services(services, ingresses));
+                return cluster
+                    .read_services(namespace, name.as_deref())
+                    .await
+                    .map(Reply::Services);
             }
             Request::Advertise(service, advert) => {
                 cluster.advertise(service, advert.as_ref()).await

@@ -1,9 +1,9 @@
 //! What a controller needs from the world, besides a load balancer.
 
 use async_trait::async_trait;
-use keelwatch_core::Failure;
-use keelwatch_core::endpoints::{Advert, Ingress, Opening, Reference, Service, Standing, Warning};
+use keelwatch_core::endpoints::{Advert, Opening, Services, Standing, Warning};
 use keelwatch_core::syncer::{Claim, Record};
+use keelwatch_core::{Failure, Reference};
 
 /// Where [`Record`]s are kept, under their [keys](Claim::record_key).
 ///
@@ -33,11 +33,8 @@ pub trait Records: Send + Sync + 'static {
 pub trait Cluster: Send + Sync + 'static {
     /// The Services of `namespace`, or the one called `name`, as they are now and not from a cache.
     /// If any of them asks for the ports of Ingresses, those of the namespace come too.
-    async fn read_services(
-        &self,
-        namespace: &str,
-        name: Option<&str>,
-    ) -> Result<(Vec<Service>, Vec<Ingress>), Failure>;
+    async fn read_services(&self, namespace: &str, name: Option<&str>)
+    -> Result<Services, Failure>;
 
     /// Sets or removes a Service's status annotation.
     async fn advertise(&self, service: &Reference, advert: Option<&Advert>) -> Result<(), Failure>;

@@ -27,7 +27,7 @@ impl Rehearsal {
                 self.copied.lock().insert(group.name().clone());
             }
             Request::Delete(group) => _ = self.copied.lock().insert(group.name().clone()),
-            Request::Inspect(_) | Request::Create(..) | Request::Change(..) => {}
+            Request::Inspect(_) | Request::Create { .. } | Request::Change { .. } => {}
             _ => return Ok(Reply::Done),
         }
         Ports { backend: self.copy.clone(), ..real.clone() }.perform(request).await

@@ -31,7 +31,7 @@ struct Run<'a, C: Clone + PartialEq + Send + Sync + 'static> {
 pub(super) async fn run<C: Clone + PartialEq + Send + Sync + 'static>(shared: &Shared<C>) {
     let settings = &shared.settings;
     let machine = Arc::new(Driven::new(Fanout::new(settings.config.clone(), settings.seed)));
-    let mut term = Term::begin(&shared.machine, &machine, |machine, _| {
+    let mut term = Term::begin(&shared.machine, &machine, |machine| {
         settings.record_status(&machine.map(|it| it.read(|it, _| it.status())).unwrap_or_default());
     });
     let mut run = Run::begin(shared, &machine);
@@ -80,7 +80,7 @@ impl<'a, C: Clone + PartialEq + Send + Sync + 'static> Run<'a, C> {
     fn perform(&mut self, output: Output<C>) {
         let settings = &self.shared.settings;
         match output {
-            Output::Copy(ticket, name, key, request) => {
+            Output::Copy { ticket, cluster: name, key, request, .. } => {
                 let cluster = self.clusters[&name].0.clone();
                 self.driver.request(ticket, async move {
                     Input::Copied(ticket, settings.copy((&name, &*cluster), &key, &request).await)
@@ -92,8 +92,10 @@ impl<'a, C: Clone + PartialEq + Send + Sync + 'static> Run<'a, C> {
                 });
             }
             Output::Cancel(ticket) => self.driver.cancel(ticket),
-            Output::Propagated(cluster, took) => settings.record_propagation(&cluster, took),
-            Output::Trouble(key, line) => warn!(object = %key, "{line}"),
+            Output::Propagated { cluster, after: took, .. } => {
+                settings.record_propagation(&cluster, took)
+            }
+            Output::Trouble { key, message: line, .. } => warn!(object = %key, "{line}"),
             _ => {}
         }
     }

@@ -43,8 +43,8 @@ pub struct Builder<C> {
 
 impl<C> Builder<C> {
     /// Names it in metrics. The default is `default`.
-    pub fn named(self, name: &str) -> Self {
-        Self { name: name.into(), ..self }
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: name.into().into(), ..self }
     }
 
     /// Sets its limits, backoffs and timeouts.
@@ -103,7 +103,7 @@ impl<C: Clone + PartialEq + Send + Sync + 'static> Fanout<C> {
 
     /// A report on every cluster and source, while it runs.
     pub fn status(&self) -> Option<Status> {
-        self.0.machine.read(fanout::Fanout::status)
+        self.0.machine.read(|machine, _| machine.status())
     }
 
     /// Watches and works until the view of the sources ends. A second call waits for the first.

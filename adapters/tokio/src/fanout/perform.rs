@@ -19,16 +19,16 @@ impl<C: Clone + Send + Sync + 'static> Builder<C> {
                 CopyRequest::Read => cluster.read(key).await,
                 _ if self.dry_run => {
                     info!("would {request} {key} in {}", Printable::new(name));
-                    Ok((!matches!(request, CopyRequest::Withdraw(_)))
-                        .then(|| Existing::foreign("", "")))
+                    Ok((!matches!(request, CopyRequest::Withdraw { .. }))
+                        .then(|| Existing::new("", "")))
                 }
-                CopyRequest::Create(source, content) => {
+                CopyRequest::Create { source, content, .. } => {
                     cluster.create(key, source, content).await.map(Some)
                 }
-                CopyRequest::Update(old, content) => {
+                CopyRequest::Update { old, content, .. } => {
                     cluster.update(key, old, content).await.map(Some)
                 }
-                CopyRequest::Withdraw(old) => cluster.withdraw(key, old).await,
+                CopyRequest::Withdraw { old, .. } => cluster.withdraw(key, old).await,
                 _ => Err(unknown()),
             }
         };

@@ -108,5 +108,5 @@ async fn outcome<T>(
 }
 
 fn page_end(end: PageEnd) -> Reply<Object> {
-    Reply::PageEnd { version: end.version().into(), next: end.next().map(Into::into) }
+    Reply::page_end(end.version(), end.next().map(Into::into))
 }

@@ -5,16 +5,13 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::select_all;
 use keelwatch_core::informer::{NotReady, ReadError, Subscribe};
-use keelwatch_core::{Resource, Stopped, Unreadable};
+use keelwatch_core::{ResourceType, Stopped, Unreadable};
 use keelwatch_wire::{Object, Retention};
 use tokio::sync::oneshot;
 
-use super::{Cell, Index, Status, Subscription, SyncError, wait_for_sync};
+use super::{Cell, Index, Snapshot, Status, Subscription, SyncError, wait_for_sync};
 use crate::Factory;
 use crate::factory::Share;
-
-/// The objects that a read found, with an error in place of each that is unreadable.
-pub type Snapshot = Vec<Result<Object, Unreadable>>;
 
 /// A shared cache of one resource. Reads are synchronous, and never make a request.
 ///
@@ -25,22 +22,23 @@ pub type Snapshot = Vec<Result<Object, Unreadable>>;
 pub struct Informer {
     /// One per namespace, in order, or one for all.
     shares: Arc<[Share]>,
-    resource: Arc<Resource>,
+    resource: Arc<ResourceType>,
     factory: Factory,
 }
 
 impl Informer {
-    pub(crate) fn new(factory: Factory, resource: Resource, shares: Arc<[Share]>) -> Self {
+    pub(crate) fn new(factory: Factory, resource: ResourceType, shares: Arc<[Share]>) -> Self {
         Self { shares, resource: Arc::new(resource), factory }
     }
 
     /// What it holds objects of.
-    pub fn resource(&self) -> &Resource {
+    pub fn resource(&self) -> &ResourceType {
         &self.resource
     }
 
     /// A seed for a machine that works with this informer, drawn from its factory's, so that one
     /// seed fixes a whole process.
+    #[doc(hidden)]
     pub fn draw_seed(&self) -> u64 {
         self.factory.draw_seed()
     }
@@ -71,6 +69,7 @@ impl Informer {
     /// The object of this name as a `T`, if it is at hand without decoding. That is faster than
     /// [`get`](Self::get), which has the answer otherwise.
     #[inline]
+    #[doc(hidden)]
     pub fn recall<T: Send + Sync + 'static>(
         &self,
         namespace: Option<&str>,
@@ -83,11 +82,11 @@ impl Informer {
 
     /// Every object, in no particular order.
     pub fn snapshot(&self) -> Result<Snapshot, NotReady> {
-        let mut all = Snapshot::new();
+        let mut all = Vec::new();
         for cell in self.cells() {
             all.extend(cell.read().machine.objects()?.map(owned));
         }
-        Ok(all)
+        Ok(Snapshot::new(all))
     }
 
     /// Adds an index that files each object under the values that `values` returns. The `label`

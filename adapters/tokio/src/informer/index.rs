@@ -46,11 +46,11 @@ impl Index {
     /// The objects filed under `value`, with an error for each that might belong there but could
     /// not be read or indexed.
     pub fn get(&self, value: &str) -> Result<Snapshot, NotReady> {
-        let mut found = Snapshot::new();
+        let mut found = Vec::new();
         for (cell, id) in self.0.parts() {
             found.extend(cell.read().machine.lookup(id, value)?.map(owned));
         }
-        Ok(found)
+        Ok(Snapshot::new(found))
     }
 
     /// Waits until the informer has synced and the index has caught up with it. An index added

@@ -22,7 +22,7 @@ pub(super) fn log(cell: &Cell, notice: &Notice) {
             info!(informer, "recovered after {:.1}s", after.as_secs_f32());
         }
         Notice::Unreadable(unreadable) => warn!(informer, "{unreadable}"),
-        Notice::Unindexed(index, unreadable) => {
+        Notice::Unindexed { index, object: unreadable, .. } => {
             let index = cell.read().indexers.get(index).map(|indexer| indexer.label.clone());
             warn!(informer, index = index.as_deref(), "{unreadable}");
         }

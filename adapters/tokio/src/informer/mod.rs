@@ -7,14 +7,16 @@ mod handle;
 mod index;
 mod log;
 mod meters;
+mod snapshot;
 mod status;
 mod subscription;
 
 pub(crate) use cell::Cell;
 pub(crate) use driver::Driver;
 pub use feed::Feed;
-pub use handle::{Informer, Snapshot};
+pub use handle::Informer;
 pub use index::Index;
+pub use snapshot::Snapshot;
 pub(crate) use status::wait_for_sync;
 pub use status::{Status, SyncError};
 pub use subscription::Subscription;

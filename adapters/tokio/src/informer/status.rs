@@ -52,7 +52,7 @@ impl Status {
 
     /// Why it has not been started, if it has not.
     pub fn hold(&self) -> Option<Hold> {
-        self.hold
+        self.hold.clone()
     }
 
     /// The latest failure, while requests are failing.
@@ -90,7 +90,7 @@ impl Status {
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: ", self.identity)?;
-        match (self.hold, &self.machine.health, self.machine.activity) {
+        match (&self.hold, &self.machine.health, self.machine.activity) {
             (Some(hold), ..) => hold.fmt(f),
             (_, Health::Stopped, _) => f.write_str("stopped"),
             (_, Health::Stale { since, cause, .. }, _) => {

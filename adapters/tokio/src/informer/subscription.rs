@@ -40,7 +40,7 @@ impl Subscription {
         for object in held {
             match informer.position_of(object.metadata().namespace()) {
                 Some(at) => held_by_cell[at].push(object),
-                None => carried.push_back(Change::Deleted { object, stale: true }),
+                None => carried.push_back(Change::tombstone(object)),
             }
         }
         if unsynced == 0 {
@@ -49,9 +49,9 @@ impl Subscription {
 
         let mut new = Self { informer, options, ids: Vec::new(), unsynced, turn: 0, carried };
         for (cell, held) in new.informer.cells().zip(held_by_cell) {
-            new.ids.push(
-                cell.update(|state, now| state.machine.subscribe_holding(now, options, held))?,
-            );
+            new.ids.push(cell.update(|state, now| {
+                state.machine.subscribe_holding(now, new.options.clone(), held)
+            })?);
         }
         Ok(new)
     }
@@ -73,7 +73,7 @@ impl Subscription {
         }
         self.carried.retain(|change| !matches!(change, Change::Synced));
 
-        let moved = Self::new(other.clone(), self.options, held)?;
+        let moved = Self::new(other.clone(), self.options.clone(), held)?;
         let mut earlier = mem::take(&mut mem::replace(self, moved).carried);
         earlier.append(&mut self.carried);
         self.carried = earlier;

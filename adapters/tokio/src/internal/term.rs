@@ -24,13 +24,13 @@ impl<M> Default for Slot<M> {
 }
 
 impl<M: Machine> Slot<M> {
-    pub(crate) fn read<T>(&self, look: impl FnOnce(&M) -> T) -> Option<T> {
+    pub(crate) fn read<T>(&self, look: impl FnOnce(&M, Instant) -> T) -> Option<T> {
         let driven = self.0.lock().clone()?;
-        Some(driven.read(|machine, _| look(machine)))
+        Some(driven.read(look))
     }
 }
 
-type Gauges<'a, M> = Box<dyn Fn(Option<&Driven<M>>, Instant) + Send + Sync + 'a>;
+type Gauges<'a, M> = Box<dyn Fn(Option<&Driven<M>>) + Send + Sync + 'a>;
 
 /// Holds a machine in a slot, and keeps its gauges. What it reported ends with it.
 pub(crate) struct Term<'a, M> {
@@ -45,7 +45,7 @@ impl<'a, M: Machine> Term<'a, M> {
     pub(crate) fn begin(
         slot: &'a Slot<M>,
         driven: &'a Arc<Driven<M>>,
-        record_gauges: impl Fn(Option<&Driven<M>>, Instant) + Send + Sync + 'a,
+        record_gauges: impl Fn(Option<&Driven<M>>) + Send + Sync + 'a,
     ) -> Self {
         *slot.0.lock() = Some(driven.clone());
         let mut ticks = tokio::time::interval(GAUGE_PERIOD);
@@ -62,7 +62,7 @@ impl<'a, M: Machine> Term<'a, M> {
         tokio::select! {
             biased;
             _ = self.ticks.tick() => {
-                (self.record_gauges)(Some(self.driven), self.driven.clock.now());
+                (self.record_gauges)(Some(self.driven));
                 true
             }
             goes_on = driver.wait_with(news) => goes_on,
@@ -73,6 +73,6 @@ impl<'a, M: Machine> Term<'a, M> {
 impl<M> Drop for Term<'_, M> {
     fn drop(&mut self) {
         *self.slot.0.lock() = None;
-        (self.record_gauges)(None, self.driven.clock.now());
+        (self.record_gauges)(None);
     }
 }

@@ -81,10 +81,10 @@ impl<'a> Task<'a> {
             }
             Output::Cancel(ticket) => self.driver.cancel(ticket),
             Output::Trouble(remark) => warn!(registrar = %name, "{remark}"),
-            Output::Purging(kind, objects) => {
+            Output::Purging { kind, objects, .. } => {
                 info!(registrar = %name, "{kind}: nothing asks for it, removing {objects}")
             }
-            Output::Counted(kind, counts) => self.meters.record_objects(kind, counts),
+            Output::Counted { kind, counts, .. } => self.meters.record_objects(kind, counts),
             _ => {}
         }
     }

@@ -37,8 +37,8 @@ pub struct Builder {
 impl Builder {
     /// Names it in logs and metrics. Give each registrar of a process its own. The default is
     /// `default`.
-    pub fn named(self, name: &str) -> Self {
-        Self { name: name.into(), ..self }
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: name.into().into(), ..self }
     }
 
     /// Sets its batch size, backoffs and timeouts.

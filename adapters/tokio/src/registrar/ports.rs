@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use keelwatch_core::registrar::{Held, Input};
-use keelwatch_core::watch_set::Watch;
+use keelwatch_core::watch_set::WatchId;
 use keelwatch_core::{Errors, Failure, FailureKind, Gvk};
 
 use super::driver::Shared;
@@ -61,18 +61,18 @@ pub trait Watches: Send + Sync + 'static {
     /// Calls can overlap, but never share a kind. Stopping a watch that is not running must
     /// succeed. An error for a kind means that its watch did not start, or may not have stopped.
     /// After a general error, a panic or a timeout, every watch of the call is stopped again.
-    async fn replace(&self, stop: Vec<Watch>, start: Vec<Outlet>) -> Result<(), Errors<Gvk>>;
+    async fn replace(&self, stop: Vec<WatchId>, start: Vec<Outlet>) -> Result<(), Errors<Gvk>>;
 }
 
 /// Takes the events of one watch. If it is dropped while that is wanted, the watch is replaced.
 pub struct Outlet {
-    pub(super) watch: Watch,
+    pub(super) watch: WatchId,
     pub(super) registrar: Weak<Shared>,
 }
 
 impl Outlet {
     /// The watch, as a later call will name it to stop it.
-    pub fn watch(&self) -> &Watch {
+    pub fn watch(&self) -> &WatchId {
         &self.watch
     }
 

@@ -51,32 +51,38 @@ impl Flawed {
     }
 }
 
+fn edited(listing: &Listing, edit: impl Fn(&Zone, &Endpoint) -> Option<Endpoint>) -> Listing {
+    let mut edited = Listing::new();
+    listing.zones().for_each(|zone| edited.add_zone(zone.clone()));
+    for (zone, endpoint, membership) in listing.members() {
+        edit(zone, endpoint).into_iter().for_each(|it| edited.add(zone.clone(), it, membership));
+    }
+    edited
+}
+
 #[async_trait]
 impl GroupBackend for Flawed {
     fn limits(&self) -> Limits {
-        self.limits
+        self.limits.clone()
     }
 
     async fn inspect(&self, group: &Group) -> Result<Listing, Failure> {
-        let mut listing = self.inner.inspect(&self.seen(group)).await?;
-        for (it, _) in listing.values_mut().flatten() {
-            match self.flaw {
-                Flaw::ForgetsNodes => *it = Endpoint::new(it.address(), it.port(), ""),
-                Flaw::InventsPorts => {
-                    *it = Endpoint::new(it.address(), it.port().or(Some(0)), it.node())
-                }
-                _ => {}
-            }
-        }
-        Ok(listing)
+        let listing = self.inner.inspect(&self.seen(group)).await?;
+        Ok(edited(&listing, |_, it| {
+            Some(match self.flaw {
+                Flaw::ForgetsNodes => Endpoint::new(it.address(), it.port(), ""),
+                Flaw::InventsPorts => Endpoint::new(it.address(), it.port().or(Some(0)), it.node()),
+                _ => it.clone(),
+            })
+        }))
     }
 
     async fn create(&self, group: &Group, zone: &Zone) -> Result<(), Failure> {
         match self.flaw {
             Flaw::CreateEmpties => {
-                let mut listing = self.inner.inspect(group).await?;
-                listing.insert(zone.clone(), Vec::new());
-                self.inner.set_group(group, listing);
+                let listing = self.inner.inspect(group).await?;
+                self.inner
+                    .set_group(group, edited(&listing, |at, it| (at != zone).then(|| it.clone())));
             }
             Flaw::Panics => panic!("on purpose"),
             Flaw::Hangs => std::future::pending().await,
@@ -99,7 +105,7 @@ impl GroupBackend for Flawed {
                 return Err(Failure::new(FailureKind::Rejected, "too many"));
             }
             Flaw::KeepsDraining => {
-                let is_new = |it: &&Endpoint| before.values().flatten().all(|old| old.0 != **it);
+                let is_new = |it: &&Endpoint| before.members().all(|(_, old, _)| old != *it);
                 let new = Vec::from_iter(endpoints.iter().filter(is_new).cloned());
                 self.inner.attach(group, zone, &new).await?;
                 return Ok(vec![Outcome::Done; endpoints.len()]);
@@ -121,7 +127,7 @@ impl GroupBackend for Flawed {
         zone: &Zone,
         endpoints: &[Endpoint],
     ) -> Result<Vec<Outcome>, Failure> {
-        assert!(self.limits.drains());
+        assert!(self.limits.has_draining());
         self.inner.drain(group, zone, endpoints).await
     }
 
@@ -132,7 +138,7 @@ impl GroupBackend for Flawed {
         endpoints: &[Endpoint],
     ) -> Result<Vec<Outcome>, Failure> {
         if self.flaw == Flaw::DetachesEverywhere {
-            for zone in self.inner.inspect(group).await?.keys() {
+            for zone in self.inner.inspect(group).await?.zones() {
                 self.inner.detach(group, zone, endpoints).await?;
             }
         }

@@ -14,8 +14,8 @@ fn refused() -> Failure {
 async fn an_overridden_core_informer_syncs_while_the_api_server_is_left_alone() {
     let (api_server, etcd) = (Memory::with(&[]), Memory::with(&[("", "admin")]));
     *etcd.trouble.lock() = Some(refused);
-    let config = config(&api_server).source_for("", "roles", etcd.clone()).gated(true);
-    let factory = Factory::builder(config).build();
+    let builder = Factory::builder(api_server.clone()).source_for("", "roles", etcd.clone());
+    let factory = builder.gated(true).build();
     let roles = factory.informer(request("roles").phase(Phase::Core));
     let _pods = factory.informer(request("pods"));
     factory.start();
@@ -34,7 +34,7 @@ async fn an_overridden_core_informer_syncs_while_the_api_server_is_left_alone() 
 
 #[tokio::test(start_paused = true)]
 async fn forgetting_to_start_is_named_as_the_cause() {
-    let factory = Factory::builder(config(&Memory::with(&[]))).build();
+    let factory = Factory::builder(Memory::with(&[])).build();
     let error = factory.informer(request("pods")).wait_for_sync(A_WHILE).await.unwrap_err();
     assert_eq!(error.to_string(), "not synced: pods: the ordinary phase has not been started");
 }
@@ -74,7 +74,7 @@ async fn shutdown_drains_subscriptions_keeps_contents_and_refuses_newcomers() {
     let reader = tokio::spawn(informer.subscribe(Subscribe::default()).unwrap().count());
     sleep(A_WHILE).await;
     let unread = informer.subscribe(Subscribe::default()).unwrap();
-    factory.shutdown();
+    factory.stop();
 
     assert_eq!((reader.await.unwrap(), unread.count().await), (2, 2));
     assert!(
@@ -100,7 +100,7 @@ async fn a_panic_in_a_source_or_an_index_is_contained() {
 
     *source.trouble.lock() = None;
     index.ready().await.unwrap();
-    let found = index.get("all").unwrap();
+    let found = Vec::from_iter(index.get("all").unwrap());
     assert!(matches!(&found[..], [Ok(_), Err(bad)] if bad.reason().contains("panicked")));
 }
 
@@ -109,7 +109,7 @@ async fn equal_seeds_give_equal_schedules() {
     let schedule = async |seed| {
         let (source, began) = (Memory::with(&[]), Instant::now());
         *source.trouble.lock() = Some(refused);
-        let factory = Factory::builder(config(&source)).seed(seed).build();
+        let factory = Factory::builder(source.clone()).seed(seed).build();
         let _informers = ["pods", "nodes"].map(|plural| factory.informer(request(plural)));
         factory.start();
         sleep(A_WHILE).await;

@@ -9,26 +9,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use keelwatch_core::Resource;
-use keelwatch_core::factory::{Config, Identity};
+use keelwatch_core::ResourceType;
+use keelwatch_core::factory::Identity;
 use keelwatch_core::informer::{Change, Subscribe};
-use keelwatch_tokio::{Factory, Informer, Request, Source, Subscription};
+use keelwatch_tokio::{Factory, Informer, Request, Subscription};
 use memory::Memory;
 
 const A_WHILE: Duration = Duration::from_secs(100);
 
-fn config(source: &Arc<Memory>) -> Config<Arc<dyn Source>> {
-    Config::new(source.clone())
-}
-
 fn started(source: &Arc<Memory>) -> Factory {
-    let factory = Factory::builder(config(source)).seed(1).build();
+    let factory = Factory::builder(source.clone()).seed(1).build();
     factory.start();
     factory
 }
 
 fn request(plural: &str) -> Request {
-    Request::new(Identity::new(Resource::new("", "v1", "Thing", plural)))
+    Request::new(Identity::new(ResourceType::new("", "v1", "Thing", plural)))
 }
 
 async fn synced(factory: &Factory, request: Request) -> Informer {

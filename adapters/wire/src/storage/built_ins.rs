@@ -1,6 +1,6 @@
 //! The kinds that Kubernetes 1.34 stores by default.
 
-use keelwatch_core::Resource;
+use keelwatch_core::ResourceType;
 use keelwatch_core::discovery::{Catalog, Kind};
 
 pub(super) struct BuiltIn {
@@ -153,7 +153,7 @@ pub fn built_ins() -> Catalog {
     for &(group, version, kinds) in GROUPS {
         for it in kinds {
             let kind =
-                Kind::new(Resource::new(group, version, it.kind, it.plural), it.is_namespaced)
+                Kind::new(ResourceType::new(group, version, it.kind, it.plural), it.is_namespaced)
                     .with_short_names(it.short_names.iter().copied())
                     .with_categories(it.is_in_all.then_some("all"));
             catalog.add(kind);
@@ -166,7 +166,7 @@ pub(super) fn is_built_in_group(group: &str) -> bool {
     GROUPS.iter().any(|(name, ..)| *name == group)
 }
 
-pub(super) fn find(resource: &Resource) -> Option<&'static BuiltIn> {
+pub(super) fn find(resource: &ResourceType) -> Option<&'static BuiltIn> {
     let (.., kinds) = GROUPS.iter().find(|(group, ..)| *group == resource.group())?;
     kinds.iter().find(|kind| kind.plural == resource.plural())
 }

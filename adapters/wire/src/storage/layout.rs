@@ -1,6 +1,6 @@
 use keelwatch_core::factory::Identity;
 use keelwatch_core::storage_watch::Range;
-use keelwatch_core::{Failure, FailureKind, Resource};
+use keelwatch_core::{Failure, FailureKind, ResourceType};
 
 use super::Selection;
 use super::built_ins::{self, is_built_in_group};
@@ -75,7 +75,7 @@ impl Layout {
 }
 
 /// The other fields of built-in kinds are computed by the API server, from protobuf.
-fn require_selectable(resource: &Resource, field: &str) -> Result<(), Failure> {
+fn require_selectable(resource: &ResourceType, field: &str) -> Result<(), Failure> {
     let is_phase = resource.plural() == "namespaces" && field == "status.phase";
     if is_phase || !is_built_in_group(resource.group()) {
         return Ok(());

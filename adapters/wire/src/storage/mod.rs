@@ -4,12 +4,12 @@
 //! [`Object`](crate::Object), and a [`Selection`] says whether that is wanted.
 //!
 //! ```
-//! use keelwatch_core::Resource;
+//! use keelwatch_core::ResourceType;
 //! use keelwatch_core::factory::Identity;
 //! use keelwatch_core::storage_watch::{Decoded, Entry};
 //! use keelwatch_wire::storage::{Codec, Layout};
 //!
-//! let widgets = Identity::new(Resource::new("example.io", "v1", "Widget", "widgets"));
+//! let widgets = Identity::new(ResourceType::new("example.io", "v1", "Widget", "widgets"));
 //! let selection = Layout::default().select(&widgets.with_labels("size in (s, m)"))?;
 //! assert_eq!(selection.range().start(), b"/registry/example.io/widgets/");
 //!

@@ -98,6 +98,7 @@ impl Selection {
     }
 
     /// A bad value as an informer reports it: under the name that its key stands for.
+    #[doc(hidden)]
     pub fn unreadable(&self, value: &BadValue) -> Unreadable {
         let key = self.collection.as_ref().and_then(|it| it.object_at(value.key()));
         Unreadable::new(key, Some(&value.revision().to_string()), value.to_string())

@@ -7,15 +7,15 @@ mod responses;
 #[cfg(feature = "storage")]
 mod storage;
 
-use keelwatch_core::{Failure, Resource, Unreadable};
+use keelwatch_core::{Failure, ResourceType, Unreadable};
 use keelwatch_wire::{Config, Frame, Ingester, ListReader, Object, PageEnd, Raw, WatchReader};
 use serde_json::{Value, json};
 
 /// A store weight at which bodies are packed.
 const LARGE_STORE: usize = 1 << 20;
 
-fn pods() -> Resource {
-    Resource::new("", "v1", "Pod", "pods")
+fn pods() -> ResourceType {
+    ResourceType::new("", "v1", "Pod", "pods")
 }
 
 fn ingester(config: &Config) -> Ingester {

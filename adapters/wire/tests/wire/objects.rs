@@ -87,7 +87,7 @@ fn a_misfit_names_the_object_and_the_field_but_never_a_secrets_value() {
     let json = json!({ "metadata": { "name": "db" }, "data": { "password": "hunter2" } });
     for (plural, quoted) in [("configmaps", true), ("secrets", false)] {
         let mut ingester =
-            Ingester::new(&Resource::new("", "v1", "K", plural), &Config::default(), None);
+            Ingester::new(&ResourceType::new("", "v1", "K", plural), &Config::default(), None);
         let object = ingest(&mut ingester, &json).unwrap();
         let error = object.decode::<Numbers>().unwrap_err().to_string();
         assert!(

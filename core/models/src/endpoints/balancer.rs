@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use keelwatch_core::endpoints::{
-    Action, Endpoint, Group, Health, Membership, Outcome, Reply, Request, Zone,
+    Action, Endpoint, Group, Health, Listing, Membership, Outcome, Reply, Request, Zone,
 };
 use keelwatch_core::{Failure, FailureKind};
 
@@ -34,15 +34,18 @@ impl Balancer {
             Request::Delete(_) if owner != group => Ok(Reply::Done),
             _ if owner != group => Err(Failure::new(FailureKind::Foreign, "it has another owner")),
             Request::Inspect(_) => {
-                let listed =
-                    zones.iter().map(|(zone, it)| (zone.clone(), Vec::from_iter(it.clone())));
-                Ok(Reply::Listing(listed.collect()))
+                let mut listing = Listing::new();
+                for (zone, members) in zones.iter() {
+                    listing.add_zone(zone.clone());
+                    members.iter().for_each(|(at, it)| listing.add(zone.clone(), at.clone(), *it));
+                }
+                Ok(Reply::Listing(listing))
             }
-            Request::Create(_, zone) => {
+            Request::Create { zone, .. } => {
                 zones.entry(zone.clone()).or_default();
                 Ok(Reply::Done)
             }
-            Request::Change(_, zone, action, endpoints) => match zones.get_mut(zone) {
+            Request::Change { zone, action, endpoints, .. } => match zones.get_mut(zone) {
                 None => Err(Failure::new(FailureKind::NotFound, "no such group")),
                 Some(members) => Ok(Reply::Outcomes(Vec::from_iter(
                     endpoints.iter().enumerate().map(|(at, it)| {
@@ -80,8 +83,8 @@ fn changed(earlier: Option<Membership>, action: Action) -> Option<Membership> {
 pub(super) fn group_of(request: &Request) -> Option<&Group> {
     match request {
         Request::Inspect(group)
-        | Request::Create(group, _)
-        | Request::Change(group, ..)
+        | Request::Create { group, .. }
+        | Request::Change { group, .. }
         | Request::Delete(group) => Some(group),
         _ => None,
     }

@@ -1,10 +1,10 @@
 //! The changes that operations stand for, in a cluster of three Services, eight Pods and four nodes.
 
-use keelwatch_core::Key;
 use keelwatch_core::endpoints::{
-    Endpoint, Group, Health, Ingress, Membership, Observation, PortName, Reference, View, Zone,
+    Endpoint, Group, Health, Ingress, IngressBackend, Membership, Observation, PortName, View, Zone,
 };
 use keelwatch_core::syncer::{Claim, Mode, Reach, Record};
+use keelwatch_core::{Key, Reference};
 
 use super::World;
 use super::objects::{self, Objects, key};
@@ -59,7 +59,7 @@ pub(super) fn ingress(which: u8, how: u8) -> Observation {
         3 | 4 => PortName::Name("https".into()),
         _ => PortName::Number(80),
     };
-    ingress.backends.push((service.name().into(), port));
+    ingress.backends.push(IngressBackend::new(service.name(), port));
     Observation::Ingress(ingress)
 }
 

@@ -81,7 +81,10 @@ pub fn run(seed: u64, ops: &[Op]) -> Vec<Output> {
     });
     world.run_for(Duration::from_secs(120), |_, _| true);
     assert!(world.objects.records.is_empty(), "{:?} has leaked", world.objects.records);
-    assert_eq!((world.controller.status().services, world.controller.deadline()), (vec![], None));
+    assert_eq!(
+        (world.controller.status(world.now).services, world.controller.deadline()),
+        (vec![], None)
+    );
     verdict::assert_converged(&world);
     world.trace
 }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use keelwatch_core::Key;
 use keelwatch_core::endpoints::{
-    Ask, Endpoint, Ingress, Node, Observation, Pod, PortName, Reference, Service, ServicePort,
-    Slice, SliceEndpoint, Standing, View, Zone,
+    Ask, Endpoint, Ingress, IngressBackend, Node, Observation, Pod, PortAsk, PortName, Service,
+    ServicePort, Slice, SliceEndpoint, SlicePort, Standing, View, Zone,
 };
 use keelwatch_core::syncer::{Claim, Mode, Record};
+use keelwatch_core::{Key, Reference};
 
 /// The key written as `namespace/name`, or as a name in the namespace `n`.
 pub fn key(text: &str) -> Key {
@@ -29,7 +29,7 @@ pub fn service(name: &str, ports: &[(u16, &str)]) -> Service {
     }
     let mut ask = Ask::default();
     let chosen = |name: &str| Some(name.to_owned()).filter(|name| !name.is_empty());
-    ask.ports.extend(ports.iter().map(|(number, name)| (*number, chosen(name))));
+    ask.ports.extend(ports.iter().map(|(number, name)| (*number, PortAsk::new(chosen(name)))));
     service.ask = Some(Ok(ask));
     service
 }
@@ -58,7 +58,7 @@ pub fn node(number: u32, zone: &str) -> Node {
 /// A slice of `service` with these Pods, whose ports are 8080 and 8443.
 pub fn slice(name: &str, service: &str, pods: impl IntoIterator<Item = u32>) -> Slice {
     let mut slice = Slice::new(key(name), service);
-    slice.ports = vec![("http".into(), Some(8080)), ("https".into(), Some(8443))];
+    slice.ports = vec![SlicePort::new("http", Some(8080)), SlicePort::new("https", Some(8443))];
     for number in pods {
         let mut endpoint = SliceEndpoint::default();
         let pod = Key::namespaced(slice.key.namespace().unwrap(), format!("p{number}"));
@@ -145,16 +145,21 @@ impl Objects {
         let has = |number: &u16| service.ports.iter().any(|port| port.number == *number);
         let near =
             self.ingresses.values().filter(|it| ingress && it.key.namespace() == key.namespace());
-        for (_, port) in near.flat_map(|it| &it.backends).filter(|(name, _)| name == key.name()) {
+        for IngressBackend { port, .. } in
+            near.flat_map(|it| &it.backends).filter(|it| it.service == key.name())
+        {
             let found = service.ports.iter().find(|it| {
                 [PortName::Number(it.number), PortName::Name(it.name.clone())].contains(port)
             });
             ports.entry(found?.number).or_default();
         }
-        ports
-            .keys()
-            .all(has)
-            .then(|| ports.into_iter().chain(service.l4.map(|_| (0, None))).collect())
+        ports.keys().all(has).then(|| {
+            ports
+                .into_iter()
+                .map(|(number, it)| (number, it.name))
+                .chain(service.l4.map(|_| (0, None)))
+                .collect()
+        })
     }
 
     pub(super) fn wants(&self, claim: &Claim) -> bool {
@@ -176,7 +181,8 @@ impl Objects {
         let (mut found, mut hosts) = (BTreeMap::new(), BTreeSet::new());
         let own = |it: &&Slice| it.service == key.name() && it.key.namespace() == key.namespace();
         for slice in self.slices.values().filter(own) {
-            let number = slice.ports.iter().find(|(it, _)| Some(it) == name).and_then(|it| it.1);
+            let number =
+                slice.ports.iter().find(|it| Some(&it.name) == name).and_then(|it| it.number);
             for endpoint in slice.endpoints.iter().filter(|it| !it.terminating) {
                 let Some(pod) = endpoint.pod.as_ref().and_then(|key| self.pods.get(key)) else {
                     continue;

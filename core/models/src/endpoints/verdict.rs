@@ -47,7 +47,7 @@ pub(super) fn assert_converged(world: &World) {
 
 /// Checks each port that is served, and that any other has a reason.
 fn is_fully_served(world: &World, key: &Key) -> bool {
-    let (objects, status) = (&world.objects, world.controller.status());
+    let (objects, status) = (&world.objects, world.controller.status(world.now));
     let Some(asked) = objects.asked(key) else { return false };
     let groups = status.services.iter().filter(|it| it.key == *key).flat_map(|it| &it.groups);
     let wanted = Vec::from_iter(groups.filter(|it| objects.wants(&it.claim)));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use keelwatch_core::endpoints::{
     Action, Config, Controller, Endpoint, Group, Health, Input, Limits, Membership, Observation,
-    Opening, Output, Reply, Request, View,
+    Opening, Output, Reply, Request, Services, View,
 };
 use keelwatch_core::syncer::Claim;
 use keelwatch_core::{Failure, FailureKind, Instant, Key, Machine, Ticket};
@@ -59,7 +59,7 @@ impl World {
     pub fn new(config: Config, limits: Limits, seed: u64) -> Self {
         let (now, objects, balancer, pending, stalled, trace, robbed, news, told, passed) =
             Default::default();
-        let controller = Controller::new(CLUSTER, config.clone(), limits, seed);
+        let controller = Controller::new(CLUSTER, config.clone(), limits.clone(), seed);
         let settings = (config, limits);
         let mut world = Self {
             controller,
@@ -135,8 +135,8 @@ impl World {
         if let (Request::Inspect(group), Ok(Reply::Listing(listing))) = (request, &result) {
             let is_fit =
                 |it| matches!(it, Membership::Attached(Health::Healthy | Health::Unchecked));
-            let fit = listing.values().flatten().filter(|(_, membership)| is_fit(*membership));
-            self.passed.extend(fit.map(|(endpoint, _)| (group.clone(), endpoint.clone())));
+            let fit = listing.members().filter(|(.., membership)| is_fit(*membership));
+            self.passed.extend(fit.map(|(_, endpoint, _)| (group.clone(), endpoint.clone())));
         }
         let answer = Input::Answered(ticket, result);
         self.controller.handle(self.now, answer.clone());
@@ -184,10 +184,9 @@ impl World {
                 let is_meant = |key: &Key| is_near(key) && name.iter().all(|it| it == key.name());
                 let services = objects.services.values().filter(|it| is_meant(it.reference.key()));
                 let ingresses = objects.ingresses.values().filter(|it| is_near(&it.key));
-                return Ok(Reply::Services(
-                    services.cloned().collect(),
-                    ingresses.cloned().collect(),
-                ));
+                let found =
+                    Services::new(services.cloned().collect(), ingresses.cloned().collect());
+                return Ok(Reply::Services(found));
             }
             Request::EnsureRecord(record) => {
                 match objects.records.get(&record.claim().record_key()) {
@@ -261,7 +260,7 @@ impl World {
     }
 
     fn assert_call_is_safe(&self, group: &Group, request: &Request) {
-        let (claim, limits, told) = (claim_of(group), self.settings.1, &self.told);
+        let (claim, limits, told) = (claim_of(group), &self.settings.1, &self.told);
         let calls = Vec::from_iter(
             self.pending.iter().filter_map(|it| Some((group_of(&it.request)?, &it.request))),
         );
@@ -287,19 +286,23 @@ impl World {
                 is_deletion != (other == group),
                 "a group has two writers: {earlier} and {request}"
             );
-            if let (Request::Change(.., these), Request::Change(.., those)) = (request, earlier) {
+            if let (
+                Request::Change { endpoints: these, .. },
+                Request::Change { endpoints: those, .. },
+            ) = (request, earlier)
+            {
                 assert!(
                     !these.iter().any(|it| those.contains(it)),
                     "an endpoint has two operations"
                 );
             }
         }
-        if let Request::Change(_, zone, action, endpoints) = request {
+        if let Request::Change { zone, action, endpoints, .. } = request {
             assert!(
                 (1..=limits.batch()).contains(&BTreeSet::from_iter(endpoints).len()),
                 "a bad batch"
             );
-            assert!(limits.drains() || *action != Action::Drain, "it cannot drain");
+            assert!(limits.has_draining() || *action != Action::Drain, "it cannot drain");
             if self.checks_members && claim.port() != 0 && told.wants(&claim) {
                 let wanted = told.endpoints(claim.service(), claim.port());
                 for endpoint in endpoints {

@@ -114,7 +114,7 @@ fn settle(world: &mut World) {
     let before = world.trace.len();
     world.run_for(Duration::from_secs(300), |_| Some(Ok(())));
     let is_reminder = |it: &Output<u8>| {
-        matches!(it, Output::Source(_, SourceRequest::Warn(..)) | Output::Trouble(..))
+        matches!(it, Output::Source(_, SourceRequest::Warn(..)) | Output::Trouble { .. })
     };
     assert!(
         world.trace[before..].iter().all(is_reminder),

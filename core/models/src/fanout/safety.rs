@@ -11,9 +11,9 @@ impl World {
     pub(super) fn assert_is_safe(&self, output: &Output<u8>) {
         assert!(self.synced.contains(&None), "a request comes before the sources have synced");
         match output {
-            Output::Copy(_, name, key, request) => {
+            Output::Copy { cluster: name, key, request, .. } => {
                 assert!(self.synced.contains(&Some(name.clone())), "a cluster is unsynced");
-                let is_twin = |it: &Output<u8>| matches!(it, Output::Copy(_, a, b, _) if (a, b) == (name, key));
+                let is_twin = |it: &Output<u8>| matches!(it, Output::Copy { cluster: a, key: b, .. } if (a, b) == (name, key));
                 assert!(
                     !self.pending.iter().any(|(it, _)| is_twin(it)),
                     "a place has two requests"
@@ -31,7 +31,7 @@ impl World {
                     !named.flat_map(|(_, it)| &it.1).any(is_its),
                     "a finalizer goes before a copy"
                 );
-                let creates = |it: &Output<u8>| matches!(it, Output::Copy(.., CopyRequest::Create(it, _)) if it == source.key());
+                let creates = |it: &Output<u8>| matches!(it, Output::Copy { request: CopyRequest::Create { source: it, .. }, .. } if it == source.key());
                 assert!(
                     !self.pending.iter().any(|(it, _)| creates(it)),
                     "a finalizer goes during a creation"
@@ -46,8 +46,8 @@ impl World {
         let target = Target::new(place.0.clone(), place.1.namespace().unwrap());
         let demand = |source: &Key| self.told_sources.get(source).map(Source::demand);
         let source = match request {
-            CopyRequest::Create(source, _) => source,
-            CopyRequest::Update(old, _) | CopyRequest::Withdraw(old) => {
+            CopyRequest::Create { source, .. } => source,
+            CopyRequest::Update { old, .. } | CopyRequest::Withdraw { old, .. } => {
                 old.source().expect("a foreign object is written to")
             }
             _ => return,
@@ -59,7 +59,7 @@ impl World {
         );
         match (request, demand(source)) {
             (
-                CopyRequest::Create(_, content) | CopyRequest::Update(_, content),
+                CopyRequest::Create { content, .. } | CopyRequest::Update { content, .. },
                 Some(Demand::Copies(wanted, targets)),
             ) => {
                 assert!(
@@ -75,10 +75,10 @@ impl World {
                     "a copy comes before the finalizer"
                 );
             }
-            (CopyRequest::Withdraw(_), Some(Demand::Copies(_, targets))) => {
+            (CopyRequest::Withdraw { .. }, Some(Demand::Copies(_, targets))) => {
                 assert!(!targets.contains(&target), "a requested copy is withdrawn")
             }
-            (CopyRequest::Withdraw(_), None | Some(Demand::Nothing)) => {}
+            (CopyRequest::Withdraw { .. }, None | Some(Demand::Nothing)) => {}
             (_, demand) => panic!("{request} with the demand {demand:?}"),
         }
     }

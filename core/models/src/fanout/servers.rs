@@ -11,7 +11,9 @@ impl World {
     pub fn perform(&mut self, request: &Output<u8>) -> Input<u8> {
         let fail = |kind| failed(request, Failure::new(kind, "no"));
         let (ticket, place, request) = match request.clone() {
-            Output::Copy(ticket, name, key, request) => (ticket, (name, key), request),
+            Output::Copy { ticket, cluster: name, key, request, .. } => {
+                (ticket, (name, key), request)
+            }
             Output::Source(_, SourceRequest::ConfirmGone(key))
                 if self.sources.contains_key(&key) =>
             {
@@ -36,13 +38,15 @@ impl World {
         let there = self.objects.get(&place).cloned();
         let answer = match (request, there) {
             (CopyRequest::Read, there) => Ok(there),
-            (CopyRequest::Create(source, content), None) => {
+            (CopyRequest::Create { source, content, .. }, None) => {
                 Ok(self.store(&place, Some((Some((source, content)), false))))
             }
-            (CopyRequest::Update(old, content), Some(it)) if it.version() == old.version() => {
+            (CopyRequest::Update { old, content, .. }, Some(it))
+                if it.version() == old.version() =>
+            {
                 Ok(self.store(&place, Some((it.source().map(|it| (it.clone(), content)), false))))
             }
-            (CopyRequest::Withdraw(old), Some(it)) if it.version() == old.version() => {
+            (CopyRequest::Withdraw { old, .. }, Some(it)) if it.version() == old.version() => {
                 let provenance = it.source().cloned().zip(it.content().copied());
                 Ok(self
                     .store(&place, self.lingering.contains(&place).then_some((provenance, true))))

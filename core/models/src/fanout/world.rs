@@ -122,8 +122,9 @@ impl World {
             self.stamps.remove(&view),
         );
         self.told_objects.retain(|(name, _), _| **name != *cluster);
-        self.pending
-            .retain(|(it, _)| !matches!(it, Output::Copy(_, name, ..) if **name == *cluster));
+        self.pending.retain(
+            |(it, _)| !matches!(it, Output::Copy { cluster: name, .. } if **name == *cluster),
+        );
     }
 
     /// Creates a source or changes its demand, unless it is being deleted.
@@ -134,7 +135,7 @@ impl World {
                 .sources
                 .get(key)
                 .map_or_else(new, |it| (it.reference().clone(), it.has_finalizer()));
-            self.store_source(Source::new(reference, has_finalizer, demand));
+            self.store_source(Source::new(reference, demand).with_finalizer(has_finalizer));
         }
     }
 
@@ -142,11 +143,10 @@ impl World {
     pub fn delete(&mut self, key: &Key) {
         if let Some(source) = self.sources.get(key).cloned() {
             self.deleting.insert(key.clone());
-            self.store_source(Source::new(
-                source.reference().clone(),
-                source.has_finalizer(),
-                Demand::Nothing,
-            ));
+            self.store_source(
+                Source::new(source.reference().clone(), Demand::Nothing)
+                    .with_finalizer(source.has_finalizer()),
+            );
         }
     }
 
@@ -166,9 +166,8 @@ impl World {
         self.revision += 1;
         let (old, version) = (self.objects.remove(place), self.revision.to_string());
         let new = new.map(|(provenance, terminating)| {
-            let object =
-                Existing::foreign(old.as_ref().map_or(&*version, Existing::uid), &*version)
-                    .terminating(terminating);
+            let object = Existing::new(old.as_ref().map_or(&*version, Existing::uid), &*version)
+                .with_terminating(terminating);
             provenance
                 .into_iter()
                 .fold(object, |it, (source, content)| it.copied_from(source, content))
@@ -207,7 +206,7 @@ impl World {
     pub fn poll(&mut self) {
         while let Some(output) = self.fanout.poll_output() {
             match &output {
-                Output::Copy(..) | Output::Source(..) => {
+                Output::Copy { .. } | Output::Source(..) => {
                     self.assert_is_safe(&output);
                     self.pending.push((output.clone(), None));
                 }
@@ -223,7 +222,9 @@ impl World {
     pub fn answer(&mut self, at: usize) -> Input<u8> {
         let (request, answer) = self.pending.remove(at);
         let answer = answer.unwrap_or_else(|| self.perform(&request));
-        if let (Output::Copy(ticket, name, key, _), Input::Copied(_, result)) = (request, &answer) {
+        if let (Output::Copy { ticket, cluster: name, key, .. }, Input::Copied(_, result)) =
+            (request, &answer)
+        {
             let is_gone = result.as_ref().is_err_and(|it| it.kind() == FailureKind::NotFound);
             if let Some(stamp) =
                 self.answer_stamps.remove(&ticket).filter(|_| result.is_ok() || is_gone)
@@ -287,11 +288,10 @@ impl World {
 
     pub(super) fn set_finalizer(&mut self, source: &Source<u8>, present: bool) {
         if source.has_finalizer() != present {
-            self.store_source(Source::new(
-                source.reference().clone(),
-                present,
-                source.demand().clone(),
-            ));
+            self.store_source(
+                Source::new(source.reference().clone(), source.demand().clone())
+                    .with_finalizer(present),
+            );
         }
     }
 
@@ -313,14 +313,14 @@ impl World {
 
 pub(super) fn ticket_of(request: &Output<u8>) -> Ticket {
     match request {
-        Output::Copy(ticket, ..) | Output::Source(ticket, _) => *ticket,
+        Output::Copy { ticket, .. } | Output::Source(ticket, _) => *ticket,
         other => panic!("{other:?} is not a request"),
     }
 }
 
 pub(super) fn failed(request: &Output<u8>, failure: Failure) -> Input<u8> {
     match request {
-        Output::Copy(ticket, ..) => Input::Copied(*ticket, Err(failure)),
+        Output::Copy { ticket, .. } => Input::Copied(*ticket, Err(failure)),
         other => Input::Done(ticket_of(other), Err(failure)),
     }
 }

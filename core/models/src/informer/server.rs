@@ -119,7 +119,7 @@ impl Server {
         let next = (skip + limit < contents.len())
             .then(|| format!("{restores} {version} {}", skip + limit));
         let items = contents.values().skip(skip).take(limit).map(|stored| stored.reply(false));
-        let end = Reply::PageEnd { version: version.to_string(), next };
+        let end = Reply::page_end(version.to_string(), next);
         Response { queued: items.chain([end]).collect(), position: None }
     }
 

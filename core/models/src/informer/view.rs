@@ -32,7 +32,7 @@ impl View {
             Change::Added(new) => {
                 assert_eq!(self.things.insert(new.key.clone(), new), None, "added twice");
             }
-            Change::Modified { old, new } => {
+            Change::Modified { old, new, .. } => {
                 assert_eq!(old.uid, new.uid, "an update changed the UID");
                 assert_eq!(self.things.insert(new.key.clone(), new), Some(old), "wrong old state");
             }

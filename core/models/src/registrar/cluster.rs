@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use keelwatch_core::informer::Change;
 use keelwatch_core::registrar::{Event, Held};
-use keelwatch_core::watch_set::{Kinds, Watch};
+use keelwatch_core::watch_set::{Kinds, WatchId};
 use keelwatch_core::{Gvk, Key};
 
 use crate::Thing;
@@ -25,14 +25,14 @@ pub(super) fn id(which: u8) -> Held {
 #[derive(Default)]
 pub(super) struct Cluster {
     pub(super) objects: BTreeMap<Held, Thing>,
-    pub(super) backlogs: BTreeMap<Watch, VecDeque<Event<Thing>>>,
+    pub(super) backlogs: BTreeMap<WatchId, VecDeque<Event<Thing>>>,
     unserved: Kinds,
     version: u64,
 }
 
 impl Cluster {
     /// A new watch lists what exists at this moment.
-    pub(super) fn follow(&mut self, running: &[Watch]) {
+    pub(super) fn follow(&mut self, running: &[WatchId]) {
         for watch in running {
             if !self.backlogs.contains_key(watch) {
                 self.backlogs.insert(watch.clone(), self.list(watch.kind()));
@@ -48,7 +48,7 @@ impl Cluster {
         let uid = self.objects.get(&id).map_or(self.version.to_string(), |old| old.uid.clone());
         let new = Thing { key: id.key().clone(), uid, terminating, ..Thing::new("", self.version) };
         let change = match self.objects.insert(id.clone(), new.clone()) {
-            Some(old) => Change::Modified { old, new },
+            Some(old) => Change::modified(old, new),
             None => Change::Added(new),
         };
         self.announce(id.kind(), [Event::Change(change)]);
@@ -56,7 +56,7 @@ impl Cluster {
 
     pub(super) fn delete(&mut self, id: &Held) {
         if let Some(object) = self.objects.remove(id) {
-            self.announce(id.kind(), [Event::Change(Change::Deleted { object, stale: false })]);
+            self.announce(id.kind(), [Event::Change(Change::deleted(object))]);
         }
     }
 

@@ -240,7 +240,7 @@ impl World {
                     self.perform(self.trace.len() as u8 | 3);
                 }
             }
-            Output::Counted(kind, new) => _ = counts.insert(kind.clone(), *new),
+            Output::Counted { kind, counts: new, .. } => _ = counts.insert(kind.clone(), *new),
             _ => {}
         }
         self.trace.push(output);

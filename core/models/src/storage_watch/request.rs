@@ -86,8 +86,7 @@ impl Request {
             changes.push(store.change(edit));
             let fragment = at + 1 < edits.len();
             if !fragment || splits >> (at % 8) & 1 == 1 {
-                self.replies
-                    .push_back(Reply::Changes { changes: mem::take(&mut changes), fragment });
+                self.replies.push_back(Reply::changes(mem::take(&mut changes), fragment));
             }
         }
     }
@@ -122,5 +121,5 @@ fn page(store: &Store, read: &Read, max_page: usize) -> Reply {
     if entries.len() > max_page {
         return failed(FailureKind::OverLimit);
     }
-    Reply::Page { revision: store.revision(), entries, more: found.next().is_some() }
+    Reply::page(store.revision(), entries, found.next().is_some())
 }

@@ -116,9 +116,10 @@ impl Chores {
                     (entry.made_at, entry.outdated) = (Some(now), false);
                     let line =
                         match (&entry.request, core::mem::replace(&mut entry.announced, true)) {
-                            (Request::Warn(service, warning), false) => {
-                                Some(Output::Trouble(service.key.clone(), warning.to_string()))
-                            }
+                            (Request::Warn(service, warning), false) => Some(Output::Trouble {
+                                key: service.key.clone(),
+                                message: warning.to_string(),
+                            }),
                             _ => None,
                         };
                     return Some(Run { ticket, request: entry.request.clone(), chore, line });
@@ -157,10 +158,10 @@ impl Chores {
             (Some(entry), Err(failure)) => {
                 outcome = Outcome::Failed;
                 if entry.failing.replace(failure.kind()) != Some(failure.kind()) {
-                    line = Some(Output::Trouble(
-                        key.clone(),
-                        format!("cannot {}: {failure}", entry.request),
-                    ));
+                    line = Some(Output::Trouble {
+                        key: key.clone(),
+                        message: format!("cannot {}: {failure}", entry.request),
+                    });
                 }
             }
         }
@@ -182,7 +183,7 @@ fn is_rewording(old: &Request, new: &Request) -> bool {
         }
         (Request::ReportRecord(_, old), Request::ReportRecord(_, new)) => {
             let reasons = old.problem.as_ref().zip(new.problem.as_ref());
-            old.zones == new.zones && reasons.is_some_and(|(old, new)| old.0 == new.0)
+            old.zones == new.zones && reasons.is_some_and(|(old, new)| old.reason == new.reason)
         }
         _ => false,
     }

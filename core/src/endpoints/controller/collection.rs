@@ -7,7 +7,7 @@ use alloc::string::{String, ToString};
 
 use super::{Controller, Route};
 use crate::endpoints::wish::Wish;
-use crate::endpoints::{Group, Reply, Request};
+use crate::endpoints::{Group, Reply, Request, Services};
 use crate::syncer::Claim;
 use crate::{Failure, FailureKind, Ticket};
 
@@ -24,7 +24,7 @@ impl Controller {
         claim: Claim,
         result: Result<Reply, Failure>,
     ) {
-        let Ok(Reply::Services(services, ingresses)) = result else {
+        let Ok(Reply::Services(Services { services, ingresses })) = result else {
             return self.tell_manager(ticket, Err(Reply::failure(result)));
         };
         let fresh = services.iter().find(|it| it.reference.key == *claim.service());

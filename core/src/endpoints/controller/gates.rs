@@ -7,7 +7,7 @@ use super::Controller;
 use super::chores::Chore;
 use super::collection::cache_is_behind;
 use crate::endpoints::wish::Wish;
-use crate::endpoints::{Opening, Pod, Reference, Reply, Request, Service, View};
+use crate::endpoints::{Opening, Pod, Reference, Reply, Request, Service, Services, View};
 use crate::{Failure, Key};
 
 impl Controller {
@@ -52,7 +52,7 @@ impl Controller {
         pods: Vec<Reference>,
         result: Result<Reply, Failure>,
     ) -> Result<(), Failure> {
-        let Ok(Reply::Services(services, ingresses)) = result else {
+        let Ok(Reply::Services(Services { services, ingresses })) = result else {
             return Err(Reply::failure(result));
         };
         let gates = |it: &&Service| {

@@ -197,7 +197,10 @@ impl Controller {
             syncer::Output::Trouble(it)
                 if !self.cluster.services.contains_key(it.claim.service()) =>
             {
-                self.outputs.push_back(Output::Trouble(it.claim.service().clone(), it.to_string()));
+                self.outputs.push_back(Output::Trouble {
+                    key: it.claim.service().clone(),
+                    message: it.to_string(),
+                });
             }
             syncer::Output::Trouble(_) | syncer::Output::Cancel(_) => {}
         }
@@ -236,6 +239,8 @@ impl Controller {
         true
     }
 }
+
+impl crate::machine::Sealed for Controller {}
 
 impl Machine for Controller {
     type Input = Input;

@@ -148,7 +148,7 @@ impl Controller {
             let key =
                 object.key().cloned().unwrap_or_else(|| Key::cluster_scoped(view.to_string()));
             let line = format!("one of the {view} cannot be read: {}", object.reason());
-            self.outputs.push_back(Output::Trouble(key, line));
+            self.outputs.push_back(Output::Trouble { key, message: line });
         }
         self.views.unreadable.insert(view, objects);
     }

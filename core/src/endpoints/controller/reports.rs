@@ -8,17 +8,18 @@ use alloc::vec::Vec;
 use super::Controller;
 use super::chores::Chore;
 use crate::endpoints::{
-    Advert, GroupStatus, Reason, Request, Service, ServiceStatus, Standing, Status, Warning,
+    Advert, Awaited, GroupStatus, Problem, Reason, Request, Service, ServiceStatus, Standing,
+    Status, Warning,
 };
 use crate::syncer::{Claim, Step, Trouble};
-use crate::{FailureKind, Key};
+use crate::{FailureKind, Instant, Key};
 
 /// Of one reason, on one Service. One more warning counts the rest.
 const MAX_WARNINGS: usize = 10;
 
 impl Controller {
     /// A report on every Service, in time proportional to all their endpoints.
-    pub fn status(&self) -> Status {
+    pub fn status(&self, now: Instant) -> Status {
         let keys = BTreeSet::from_iter(self.manager.services());
         let services = keys.into_iter().map(|key| {
             let groups = self.manager.claims(key).map(|claim| {
@@ -27,22 +28,27 @@ impl Controller {
                     state: self.manager.state(&claim),
                     zones: syncer.iter().flat_map(|it| it.zones()).cloned().collect(),
                     endpoints: syncer.map(|it| it.counts()).unwrap_or_default(),
-                    inspected_at: syncer.and_then(|it| it.inspected_at()),
+                    inspected_ago: syncer.and_then(|it| it.inspected_at()).map(|at| now.since(at)),
                     claim,
                 }
             });
-            let warnings = self.warnings(key, &self.manager.report(key).troubles);
+            let warnings = self.warnings(key, &self.manager.status(key).troubles);
             ServiceStatus { key: key.clone(), groups: groups.collect(), warnings }
         });
         Status {
-            awaited: Vec::from_iter(self.views.unsynced.clone()),
+            awaited: self
+                .views
+                .unsynced
+                .iter()
+                .map(|(&view, why)| Awaited { view, failure: why.clone() })
+                .collect(),
             services: services.collect(),
             closed_gates: self.closed_gates.len(),
         }
     }
 
     pub(super) fn review_reports(&mut self, key: &Key) {
-        let troubles = self.manager.report(key).troubles;
+        let troubles = self.manager.status(key).troubles;
         let (mut chores, mut satisfied) = (BTreeMap::new(), BTreeMap::new());
         for claim in self.manager.claims(key) {
             let Some(standing) = self.standing(&claim, &troubles) else { continue };
@@ -135,7 +141,7 @@ impl Controller {
             }
             _ => earlier.clone().unwrap_or_default().zones,
         };
-        let problem = problem.map(|it| (it.reason.as_str().into(), it.to_string()));
+        let problem = problem.map(|it| Problem::new(it.reason.as_str(), it.to_string()));
         Some(Standing { zones, problem })
     }
 

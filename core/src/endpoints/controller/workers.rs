@@ -29,7 +29,8 @@ impl Controller {
     pub(super) fn start_worker(&mut self, ticket: Ticket, worker: Worker) {
         let name = worker.claim().group().clone();
         let group = Group::new(self.cluster_id.clone(), worker.claim().clone());
-        let syncer = Syncer::new(group, self.config.clone(), self.limits, self.random.next());
+        let syncer =
+            Syncer::new(group, self.config.clone(), self.limits.clone(), self.random.next());
         self.remains.swap_remove(worker.claim());
         self.l4_workers.extend((worker.port().mode() != Mode::L7).then(|| name.clone()));
         self.due.goals.push(&name);

@@ -60,18 +60,16 @@ impl Syncer {
         (self.inspection, self.inspected_at) = (Default::default(), Some(now));
         self.inspect_by = now + self.random.jitter(self.config.repair_period / 2);
 
-        listing.keys().for_each(|zone| _ = self.zones.entry(zone.clone()).or_default());
+        listing.zones().for_each(|zone| _ = self.zones.entry(zone.clone()).or_default());
         for (zone, presence) in &mut self.zones {
             if presence.progress.take_listing(self.inspections) {
-                presence.exists = listing.contains_key(zone);
+                presence.exists = listing.has_zone(zone);
             }
             if presence.exists {
                 presence.progress.attempts.reset();
             }
         }
-        let places = listing.into_iter().flat_map(|(zone, members)| {
-            members.into_iter().map(move |(endpoint, it)| ((zone.clone(), endpoint), it))
-        });
+        let places = listing.members().map(|(zone, at, it)| ((zone.clone(), at.clone()), it));
         let listed = BTreeMap::from_iter(places);
         listed.keys().for_each(|place| _ = self.members.entry(place.clone()).or_default());
 

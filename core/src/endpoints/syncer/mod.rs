@@ -216,10 +216,13 @@ impl Syncer {
         let group = self.group.clone();
         match call {
             Call::Inspect => Request::Inspect(group),
-            Call::Create(zone) => Request::Create(group, zone.clone()),
-            Call::Change(zone, action, endpoints) => {
-                Request::Change(group, zone.clone(), *action, endpoints.clone())
-            }
+            Call::Create(zone) => Request::Create { group, zone: zone.clone() },
+            Call::Change(zone, action, endpoints) => Request::Change {
+                group,
+                zone: zone.clone(),
+                action: *action,
+                endpoints: endpoints.clone(),
+            },
         }
     }
 

@@ -134,7 +134,7 @@ fn link<O: Object>(id: IndexId, index: &mut Index<O>, item: &mut Item<O>, out: &
     let object = item.object.clone();
     let Some(values) = item.get_mut(id) else { return };
     if let Err(error) = values {
-        out.notice(Notice::Unindexed(id, (**error).clone()));
+        out.notice(Notice::Unindexed { index: id, object: (**error).clone() });
     }
     index.link(&object, values);
 }

@@ -74,7 +74,7 @@ fn an_invalid_endpoint_is_left_out_and_reported_on_its_own() {
 fn a_flood_of_invalid_endpoints_makes_few_events() {
     let mut rig = Rig::serving(Limits::default(), []);
     let mut numberless = slice("a-2", "a", [1]);
-    numberless.ports[0].1 = None;
+    numberless.ports[0].number = None;
     rig.put(Observation::Slice(numberless));
     rig.put(Observation::Slice(slice("a-1", "a", 100..1100)));
     rig.run(60);

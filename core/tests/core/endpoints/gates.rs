@@ -1,6 +1,7 @@
 //! Readiness gates.
 
-use keelwatch_core::endpoints::{Health, Opening, Reference};
+use keelwatch_core::Reference;
+use keelwatch_core::endpoints::{Health, Opening};
 
 use super::*;
 
@@ -28,7 +29,7 @@ fn a_gate_opens_on_the_retry_after_its_check_has_passed_and_never_earlier() {
     assert_eq!(rig.run(3600), NOTHING);
     assert!((360..500).contains(&rig.world.trace.len()), "the polling slows down to every 10 s");
     rig.set_memberships(Membership::Attached(Health::Unhealthy));
-    assert_eq!((rig.run(60), rig.world.controller.status().closed_gates), (vec![], 1));
+    assert_eq!((rig.run(60), rig.world.controller.status(rig.world.now).closed_gates), (vec![], 1));
 
     rig.set_memberships(Membership::Attached(Health::Healthy));
     assert_eq!(rig.run_failing(12, "open", 1), [OPEN, OPEN]);

@@ -12,7 +12,7 @@ const DETACH_1: &str = "detach 10.0.0.1:8080 on node0 in group web, zone x";
 
 fn batch(pending: &Pending) -> &[Endpoint] {
     match &pending.request {
-        Request::Change(_, _, Action::Attach, endpoints) => endpoints,
+        Request::Change { action: Action::Attach, endpoints, .. } => endpoints,
         _ => &[],
     }
 }
@@ -24,7 +24,7 @@ fn a_new_target_waits_for_the_attach_in_flight_and_keeps_the_record() {
     assert_eq!(rig.run_holding(1, "attach"), [ATTACH_1]);
 
     let (mut changed, mut moved) = (service("a", &[(80, "web")]), slice("a-1", "a", [1]));
-    (changed.ports[0].target, moved.ports[0].1) = ("9090".into(), Some(9090));
+    (changed.ports[0].target, moved.ports[0].number) = ("9090".into(), Some(9090));
     rig.put_service(changed);
     rig.put(Observation::Slice(moved));
     assert_eq!(rig.run_holding(20, "attach"), ["ensure record n/web"]);
@@ -233,7 +233,8 @@ fn nothing_is_done_until_every_view_has_synced() {
     let before = rig.world.trace.len();
     rig.run(600);
     assert_eq!((rig.world.trace.len(), rig.world.controller.deadline()), (before, None));
-    assert_eq!(rig.world.controller.status().awaited, [(View::Pods, None)]);
+    let awaited = rig.world.controller.status(rig.world.now).awaited;
+    assert!(awaited.iter().map(ToString::to_string).eq(["Pods: not listed yet"]));
 
     // A restart writes nothing that is already so.
     rig.world.stalled.clear();

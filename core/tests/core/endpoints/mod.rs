@@ -147,7 +147,7 @@ impl Rig {
     /// The zones and the reason of a record's status.
     fn standing(&self, group: &str) -> (Vec<String>, Option<String>) {
         let standing = self.world.objects.records[&key(group)].1.clone().expect("it has a status");
-        (Vec::from_iter(standing.zones), standing.problem.map(|(reason, _)| reason))
+        (Vec::from_iter(standing.zones), standing.problem.map(|it| it.reason))
     }
 }
 

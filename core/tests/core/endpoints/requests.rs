@@ -1,7 +1,9 @@
 //! What Services ask for, what they are told, and how their groups are collected.
 
 use keelwatch_core::Unreadable;
-use keelwatch_core::endpoints::{Ask, Group, Ingress, Outcome, PortName, Zone};
+use keelwatch_core::endpoints::{
+    Ask, Group, Ingress, IngressBackend, Outcome, PortAsk, PortName, Zone,
+};
 use keelwatch_core::syncer::Claim;
 
 use super::*;
@@ -14,7 +16,7 @@ fn asking(change: impl FnOnce(&mut Ask)) -> Service {
 
 fn ingress(port: PortName) -> Observation {
     let mut ingress = Ingress::new(key("front"));
-    ingress.backends.push(("a".into(), port));
+    ingress.backends.push(IngressBackend::new("a", port));
     Observation::Ingress(ingress)
 }
 
@@ -51,13 +53,15 @@ fn a_bad_request_is_reported_and_changes_nothing() {
         ),
         (service("a", &[(80, "x;\nhelp")]), r#"port 80: "x;\nhelp" is not a group name"#),
         (
-            asking(|it| (it.ingress, it.ports) = (true, [(80, Some("x".into()))].into())),
+            asking(|it| {
+                (it.ingress, it.ports) = (true, [(80, PortAsk::new(Some("x".into())))].into())
+            }),
             "cannot be chosen together",
         ),
         (asking(|it| it.zones = texts(&["a b"])), "\"a b\" is not a zone"),
         (asking(|it| it.zones = vec!["z".into(); 65]), "more than 64 zones"),
         (
-            asking(|it| it.ports = (1..=257).map(|port| (port, None)).collect()),
+            asking(|it| it.ports = (1..=257).map(|port| (port, PortAsk::default())).collect()),
             "more than 256 groups",
         ),
     ];
@@ -128,7 +132,7 @@ fn tcp_wins_a_port_number_that_is_shared() {
         );
         (both.ports[1].number, both.ports[1].name, both.ports[1].is_tcp) =
             (80, udp_name.into(), false);
-        slice.ports[1].0 = udp_name.into();
+        slice.ports[1].name = udp_name.into();
         rig.put_service(both);
         rig.put(Observation::Slice(slice));
         assert_eq!(rig.run(1), NOTHING);
@@ -262,7 +266,7 @@ fn a_port_that_is_renamed_keeps_its_members_even_under_a_bad_request() {
     for ports in [&[(80, "web")][..], &[(80, "web"), (81, "")]] {
         let mut rig = Rig::serving(Limits::default(), [1, 2]);
         let (mut renamed, mut later) = (service("a", ports), slice("a-1", "a", [1, 2]));
-        (renamed.ports[0].name, later.ports[0].0) = ("h2".into(), "h2".into());
+        (renamed.ports[0].name, later.ports[0].name) = ("h2".into(), "h2".into());
         rig.put_service(renamed);
         assert!(rig.run(60).iter().all(|write| write == "ensure record n/web"));
         rig.put(Observation::Slice(later));

@@ -55,7 +55,7 @@ fn a_relist_reports_tombstones_then_updates_then_additions() {
         rig.changes(subscriber),
         [
             tombstone(thing("c", 3)),
-            Change::Modified { old: thing("b", 2), new: thing("b", 12) },
+            Change::modified(thing("b", 2), thing("b", 12)),
             Change::Added(thing("d", 13)),
         ]
     );
@@ -68,7 +68,7 @@ fn a_relist_notices_other_contents_under_a_reused_version() {
     rig.expire();
     let new = thing("a", 9).with_contents(1);
     rig.page(std::slice::from_ref(&new), 20, None);
-    assert_eq!(rig.changes(subscriber), [Change::Modified { old: thing("a", 9), new }]);
+    assert_eq!(rig.changes(subscriber), [Change::modified(thing("a", 9), new)]);
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn paging_that_never_ends_is_refused_and_the_store_kept() {
 fn a_list_without_a_version_is_not_stored() {
     let mut rig = Rig::synced(&[thing("old", 1)]);
     rig.expire();
-    rig.reply(Reply::PageEnd { version: String::new(), next: None });
+    rig.reply(Reply::page_end(String::new(), None));
     assert_eq!(rig.last_failure().kind(), FailureKind::Malformed);
     assert_eq!(rig.stored(), [thing("old", 1)]);
 }

@@ -87,7 +87,7 @@ impl Rig {
 
     fn page(&mut self, things: &[Thing], version: u64, next: Option<&str>) {
         things.iter().for_each(|thing| self.put(thing.clone()));
-        self.reply(Reply::PageEnd { version: version.to_string(), next: next.map(Into::into) });
+        self.reply(Reply::page_end(version.to_string(), next.map(Into::into)));
     }
 
     fn fail(&mut self, kind: FailureKind) {
@@ -151,5 +151,5 @@ fn thing(name: &str, version: u64) -> Thing {
 }
 
 fn tombstone(object: Thing) -> Change<Thing> {
-    Change::Deleted { object, stale: true }
+    Change::tombstone(object)
 }

@@ -22,7 +22,7 @@ fn a_subscriber_that_joins_during_a_relist_adds_no_request_and_converges() {
 
     assert_eq!(rig.requests, ["list", "list p2", "watch 20"]);
     let (gone, added) = (tombstone(thing("a", 1)), Change::Added(thing("c", 13)));
-    let updated = Change::Modified { old: thing("b", 2), new: thing("b", 12) };
+    let updated = Change::modified(thing("b", 2), thing("b", 12));
     assert_eq!(rig.changes(early), [gone.clone(), updated, added.clone()]);
     assert_eq!(rig.changes(late), [Change::Added(thing("b", 12)), Change::Synced, gone, added]);
 }
@@ -45,10 +45,7 @@ fn a_stalled_subscriber_holds_one_change_per_key_and_delays_nobody() {
     }
     assert_eq!(rig.others.iter().filter(|output| **output == Output::Wake(stalled)).count(), 1);
     assert_eq!(rig.informer.status().backlog, 1);
-    assert_eq!(
-        rig.changes(stalled),
-        [Change::Modified { old: thing("a", 1), new: thing("a", 3997) }]
-    );
+    assert_eq!(rig.changes(stalled), [Change::modified(thing("a", 1), thing("a", 3997))]);
 }
 
 #[test]
@@ -61,8 +58,8 @@ fn a_lagging_subscriber_still_learns_the_old_state_and_the_deletion() {
     assert_eq!(
         rig.changes(subscriber),
         [
-            Change::Modified { old: thing("a", 1), new: thing("a", 11) },
-            Change::Deleted { object: thing("a", 12), stale: false },
+            Change::modified(thing("a", 1), thing("a", 11)),
+            Change::deleted(thing("a", 12)),
             Change::Added(thing("a", 13).with_uid(2)),
         ]
     );
@@ -109,7 +106,7 @@ fn a_subscriber_handed_to_another_informer_hears_only_the_difference() {
         new.changes(subscriber),
         [
             tombstone(thing("gone", 2)),
-            Change::Modified { old: thing("changed", 11), new: thing("changed", 12) },
+            Change::modified(thing("changed", 11), thing("changed", 12)),
             Change::Added(thing("new", 13)),
             Change::Synced,
         ]

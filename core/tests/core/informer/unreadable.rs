@@ -45,10 +45,7 @@ fn an_unreadable_update_moves_the_cursor_and_is_neither_a_deletion_nor_hidden() 
     assert_eq!(rig.changes(subscriber), []);
 
     rig.put(thing("a", 21));
-    assert_eq!(
-        rig.changes(subscriber),
-        [Change::Modified { old: thing("a", 1), new: thing("a", 21) }]
-    );
+    assert_eq!(rig.changes(subscriber), [Change::modified(thing("a", 1), thing("a", 21))]);
     assert_eq!(rig.informer.status().unreadable, []);
 }
 
@@ -84,4 +81,20 @@ fn a_nameless_item_shields_only_objects_that_went_missing_when_it_appeared() {
     assert_eq!(relist(1, &[thing("b", 2)]), []);
     assert_eq!(relist(1, &[]), [tombstone(thing("b", 2))]);
     assert_eq!(relist(0, &[]), [tombstone(thing("a", 1))]);
+}
+
+#[test]
+fn it_is_announced_when_an_object_is_no_longer_unreadable() {
+    let mut rig = Rig::synced(&[]);
+    for (name, version) in [("mended", "11"), ("gone", "12"), ("worse", "13"), ("worse", "14")] {
+        rig.reply(Reply::Unreadable(garbled(name, version)));
+    }
+    rig.notices.clear();
+    rig.put(thing("mended", 15));
+    rig.put(thing("mended", 16));
+    rig.reply(Reply::DeletedUnreadable(garbled("gone", "17")));
+    rig.reply(Reply::Unreadable(garbled("worse", "18")));
+    let cleared = ["mended", "gone"].map(|it| Notice::NoLongerUnreadable(Key::cluster_scoped(it)));
+    assert_eq!(rig.notices[..2], cleared);
+    assert_eq!(rig.notices[2..], [Notice::Unreadable(garbled("worse", "18"))]);
 }

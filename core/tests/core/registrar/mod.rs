@@ -10,7 +10,7 @@ use keelwatch_core::informer::Change;
 use keelwatch_core::registrar::{
     Config, Event, Held, Input, NamespacePattern, Output, Registrar, Write,
 };
-use keelwatch_core::watch_set::Watch;
+use keelwatch_core::watch_set::WatchId;
 use keelwatch_core::{Errors, FailureKind, Gvk, Instant, Key, Machine, Ticket, Unreadable};
 use keelwatch_models::Thing;
 
@@ -36,7 +36,7 @@ struct Rig {
     registrar: Registrar<Thing>,
     now: Instant,
     inventory: Vec<Held>,
-    watches: BTreeMap<String, Watch>,
+    watches: BTreeMap<String, WatchId>,
     stops_fail: bool,
     refused_announcement: Option<Gvk>,
     batch: Option<(Ticket, Vec<Write<Thing>>)>,
@@ -94,7 +94,7 @@ impl Rig {
     }
 
     fn delete(&mut self, kind: &str, key: &str) {
-        self.hear(kind, Event::Change(Change::Deleted { object: thing(key, 0), stale: false }));
+        self.hear(kind, Event::Change(Change::deleted(thing(key, 0))));
     }
 
     fn list(&mut self, kind: &str, keys: &[&str]) {
@@ -125,7 +125,7 @@ impl Rig {
                     self.batch = Some((ticket, writes));
                     continue;
                 }
-                Output::Counted(kind, counts) => {
+                Output::Counted { kind, counts, .. } => {
                     self.counted.push(format!(
                         "{} {}/{}",
                         kind.kind(),

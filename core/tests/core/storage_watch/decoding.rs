@@ -17,7 +17,7 @@ fn decodes_that_finish_in_reverse_are_delivered_in_order_up_to_a_corrupt_one() {
 fn values_of_any_format_reach_the_decoder_intact_with_their_mod_revisions() {
     let entries = vec![entry("a", r#"{"kind":"Pod"}"#, 3), entry("b", "k8s\0\n\x02", 7)];
     let mut rig = Rig::new(Config::default());
-    rig.reply(Reply::Page { revision: 10, entries: entries.clone(), more: false });
+    rig.reply(Reply::page(10, entries.clone(), false));
     assert_eq!(Vec::from_iter(rig.decoding.into_iter().map(|(_, entry)| entry)), entries);
 }
 
@@ -86,8 +86,8 @@ fn a_decoding_that_takes_too_long_ends_even_a_watch_that_survives_bad_values() {
 fn debug_output_shows_keys_but_no_values() {
     const SECRET: &str = "hunter2";
     let change = |revision| update("x", SECRET, SECRET, revision);
-    let reply = Reply::Changes { changes: (11..=14).map(change).collect(), fragment: true };
-    let page = Reply::Page { revision: 10, entries: vec![entry("x", SECRET, 2)], more: false };
+    let reply = Reply::changes((11..=14).map(change).collect(), true);
+    let page = Reply::page(10, vec![entry("x", SECRET, 2)], false);
 
     // This leaves values decoded, in an output, waiting, and held for the next fragment.
     let mut rig = Rig::following(Config::default().concurrency(1));

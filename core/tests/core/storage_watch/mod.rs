@@ -146,7 +146,7 @@ impl Rig {
     /// The keys were all last written at revision 2.
     fn page(&mut self, revision: u64, names: &[&str], more: bool) {
         let entries = names.iter().map(|name| entry(name, "v", 2)).collect();
-        self.reply(Reply::Page { revision, entries, more });
+        self.reply(Reply::page(revision, entries, more));
     }
 
     /// Answers a check, and acknowledges the watch that follows it.
@@ -156,11 +156,11 @@ impl Rig {
     }
 
     fn send(&mut self, changes: impl IntoIterator<Item = Change>) {
-        self.reply(Reply::Changes { changes: Vec::from_iter(changes), fragment: false });
+        self.reply(Reply::changes(Vec::from_iter(changes), false));
     }
 
     fn send_fragment(&mut self, changes: impl IntoIterator<Item = Change>) {
-        self.reply(Reply::Changes { changes: Vec::from_iter(changes), fragment: true });
+        self.reply(Reply::changes(Vec::from_iter(changes), true));
     }
 
     fn wait(&mut self, duration: Duration) {

@@ -32,7 +32,7 @@ fn replies_to_an_abandoned_watch_are_ignored() {
     let ticket = rig.ticket.unwrap();
     rig.disconnect();
     rig.reopen(20);
-    let changes = Reply::Changes { changes: vec![create("old", "v", 12)], fragment: false };
+    let changes = Reply::changes(vec![create("old", "v", 12)], false);
     for reply in [changes, Reply::Progress(20), failed(FailureKind::Expired)] {
         rig.handle(Input::Reply { ticket, reply });
     }

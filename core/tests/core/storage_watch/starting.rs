@@ -74,7 +74,7 @@ fn a_prefix_leaves_out_keys_that_only_begin_alike() {
     let mut watch = StorageWatch::<String>::new(pods(), Config::default(), 1);
     watch.start(Instant::ORIGIN);
     let Some(Output::Read { ticket, read, .. }) = watch.poll_output() else { panic!() };
-    let reply = Reply::Page { revision: 5, entries: vec![], more: false };
+    let reply = Reply::page(5, vec![], false);
     watch.handle(Instant::ORIGIN, Input::Reply { ticket, reply });
     let Some(Output::Watch { range, .. }) = watch.poll_output() else { panic!() };
 

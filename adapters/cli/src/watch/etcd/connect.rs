@@ -1,11 +1,10 @@
 //! Finding etcd and its credentials the way etcdctl does.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::{env, fs};
 
-use keelwatch_etcd::{Builder, Etcd, Layout};
-use keelwatch_kube::KindName;
+use keelwatch_etcd::{Etcd, EtcdBuilder, Layout};
+use keelwatch_kube::{Informers, KindName};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Arguments;
@@ -21,13 +20,13 @@ impl Arguments {
         let etcd = self.with_user(self.with_certificates(builder)?)?.build()?;
         tracing::info!("connecting to etcd at {}", self.endpoints.join(", "));
         Ok(Origin {
-            informers: keelwatch_kube::Builder::new(Arc::new(etcd.clone())).build(),
+            informers: Informers::builder_from(etcd.clone()).build(),
             directory: Box::new(Stored { etcd, layout }),
             default_namespace: None,
         })
     }
 
-    fn with_certificates(&self, mut builder: Builder) -> Result<Builder, Error> {
+    fn with_certificates(&self, mut builder: EtcdBuilder) -> Result<EtcdBuilder, Error> {
         if let Some(authority) = file("cacert", &self.cacert)? {
             builder = builder.authority(authority);
         }
@@ -38,7 +37,7 @@ impl Arguments {
         }
     }
 
-    fn with_user(&self, builder: Builder) -> Result<Builder, Error> {
+    fn with_user(&self, builder: EtcdBuilder) -> Result<EtcdBuilder, Error> {
         let (user, password) = (secret("user", &self.user), secret("password", &self.password));
         let user = user.as_ref().map(ExposeSecret::expose_secret);
         let password = password.as_ref().map(ExposeSecret::expose_secret);

@@ -2,7 +2,7 @@
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use keelwatch_etcd::{Config, Etcd, Event, Identity, Layout, built_ins};
-use keelwatch_kube::{Kind, KindName, Resource, Unresolved};
+use keelwatch_kube::{Kind, KindName, ResourceType, Unresolved};
 use serde::Deserialize;
 
 use crate::Error;
@@ -48,11 +48,11 @@ impl Stored {
             Ok(Spec { names, scope, versions }) => {
                 let stored = versions.into_iter().find(|it| it.storage);
                 let version = stored.map_or(version, |it| it.name);
-                Kind::new(Resource::new(group, version, names.kind, plural), scope != "Cluster")
+                Kind::new(ResourceType::new(group, version, names.kind, plural), scope != "Cluster")
             }
             Err(why) => {
                 tracing::warn!("{plural}.{group}: {why}; watching its keys all the same");
-                Kind::new(Resource::new(group, version, plural.clone(), plural), true)
+                Kind::new(ResourceType::new(group, version, plural.clone(), plural), true)
             }
         }
     }

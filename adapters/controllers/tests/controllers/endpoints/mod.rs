@@ -27,10 +27,10 @@ async fn define_records(shop: &Shop) {
 fn members(backend: &MemoryBackend) -> Vec<String> {
     let mut lines = Vec::new();
     for (group, listing) in backend.groups() {
-        for (zone, members) in listing {
-            lines.extend(members.is_empty().then(|| format!("{} {zone}", group.name())));
-            lines.extend(members.iter().map(|(it, _)| format!("{} {zone} {it}", group.name())));
-        }
+        let empty = listing.zones().filter(|zone| listing.members().all(|it| it.0 != *zone));
+        lines.extend(empty.map(|zone| format!("{} {zone}", group.name())));
+        lines
+            .extend(listing.members().map(|(zone, it, _)| format!("{} {zone} {it}", group.name())));
     }
     lines.sort();
     lines
@@ -39,13 +39,13 @@ fn members(backend: &MemoryBackend) -> Vec<String> {
 /// Lets the members that `passes` picks by address pass their checks.
 fn check_health(backend: &MemoryBackend, mut passes: impl FnMut(&str) -> bool) {
     for (group, listing) in backend.groups() {
-        for (endpoint, membership) in listing.into_values().flatten() {
+        for (_, endpoint, membership) in listing.members() {
             if membership == Membership::Attached(Health::Unknown)
                 && passes(&endpoint.address().to_string())
             {
                 backend.set_membership(
                     group.name(),
-                    &endpoint,
+                    endpoint,
                     Membership::Attached(Health::Healthy),
                 );
             }

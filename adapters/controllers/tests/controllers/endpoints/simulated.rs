@@ -104,7 +104,7 @@ async fn control(env: Env, Outside { backend, dice, moments, .. }: Outside, plan
     let identity = if plan.changes_identity { env.random_below(1 << 20) } else { 0 };
     let _endpoints = builder(env.client(), env.seed())
         .cluster_id(format!("sim{identity}"))
-        .wall_clock(move || clock.now().into())
+        .wall_clock(move || clock.now())
         .start(Flaky { inner: backend, dice, dies: Box::new(dies), death: death.clone() })
         .unwrap();
     death.notified().await;

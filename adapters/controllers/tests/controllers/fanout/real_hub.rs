@@ -86,7 +86,7 @@ async fn the_hub_adopts_distributes_repairs_and_withdraws() {
         json!({ "finalizers": ["example.io/importer"], "annotations": { "seen": "1" } });
     let adopted =
         fleet.0.patch(&path("b", "endpointsliceimports/x"), json!({ "metadata": importers })).await;
-    let running = hub(scene.proxy.client(), 1).start();
+    let running = hub(scene.proxy.client(), 1).start().unwrap();
     assert_eq!(scene.writes_since(0, 1).await, ["DELETE b/imports"]);
     assert_eq!(scene.import("b", "x").await, adopted);
 
@@ -191,7 +191,7 @@ async fn imports_that_went_with_their_definition_unseen_are_made_again() {
     };
     define_fleet(&fleet.0).await;
     fleet.admit(&["a", "b"]).await;
-    let running = hub(scene.proxy.client(), 1).start();
+    let running = hub(scene.proxy.client(), 1).start().unwrap();
     eventually("the sync", async || {
         running.status().is_some_and(|it| it.synced && it.clusters[0].synced)
     })

@@ -7,7 +7,7 @@ use ring::digest::{SHA256, digest};
 use super::*;
 
 /// Each built-in kind that can be watched, in its preferred version, with its discovery entry.
-async fn served(admin: &Admin) -> Vec<(Resource, Value)> {
+async fn served(admin: &Admin) -> Vec<(ResourceType, Value)> {
     let own = "labelSelector=kube-aggregator.kubernetes.io/automanaged=onstart";
     let services = admin.get(&format!("/apis/apiregistration.k8s.io/v1/apiservices?{own}")).await;
     let groups = members(&services["items"]).iter().map(|it| text(&it["spec"]["group"]));
@@ -24,7 +24,7 @@ async fn served(admin: &Admin) -> Vec<(Resource, Value)> {
         for entry in members(&listing["resources"]) {
             if members(&entry["verbs"]).contains(&"watch".into()) {
                 let (kind, plural) = (text(&entry["kind"]), text(&entry["name"]));
-                kinds.push((Resource::new(group, version, kind, plural), entry.clone()));
+                kinds.push((ResourceType::new(group, version, kind, plural), entry.clone()));
             }
         }
     }
@@ -73,7 +73,8 @@ async fn few_built_ins_are_stored_in_another_version_than_they_are_served_in() {
 /// believe is its own.
 async fn assert_keys_are_the_servers(plane: &ControlPlane, layout: Layout) {
     let (admin, etcd) = (plane.admin(), etcd_of(plane));
-    let mut identities = vec![Identity::new(Resource::new("keys.io", "v1", "Widget", "widgets"))];
+    let mut identities =
+        vec![Identity::new(ResourceType::new("keys.io", "v1", "Widget", "widgets"))];
     admin.define_widgets("keys.io").await;
     for (resource, entry) in served(&admin).await {
         let identity = Identity::new(resource);

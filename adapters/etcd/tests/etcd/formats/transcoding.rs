@@ -189,7 +189,7 @@ async fn the_metadata_of_kinds_without_a_transcoder_is_the_same() {
 async fn a_custom_resource_is_the_same() {
     let plane = ControlPlane::shared().await;
     let (admin, group) = (plane.admin(), "formats.io");
-    let widgets = Identity::new(Resource::new(group, "v1", "Widget", "widgets"));
+    let widgets = Identity::new(ResourceType::new(group, "v1", "Widget", "widgets"));
     admin.define_widgets(group).await;
     let spec = json!({ "text": AWKWARD, "numbers": [i64::MAX, 1.5], "metadata": {} });
     let widget = json!({ "apiVersion": "formats.io/v1", "kind": "Widget", "spec": spec });

@@ -111,7 +111,7 @@ impl<K: Resource, Ctx, E: 'static> Driver<K, Ctx, E> {
         if !mem::take(&mut self.all_wanted) || self.term.is_none() {
             return;
         }
-        let stored = self.primary.shared.snapshot().unwrap_or_default().into_iter().flatten();
+        let stored = self.primary.shared.snapshot().into_iter().flatten().flatten();
         let keys = stored.map(|object| object.metadata().key().clone());
         self.add(keys.chain(self.deleted.keys().cloned()), Priority::Background);
     }

@@ -124,11 +124,13 @@ where
                     Err(Error::ReconcilerFailed(error, erased())),
                 )
             }
-            Ending::Panicked => (queue::Outcome::Failed, Err(Error::Panicked(erased()))),
+            Ending::Panicked => (queue::Outcome::Failed, Err(Error::Panicked { object: erased() })),
             Ending::Interrupted if run.timed_out => {
-                (queue::Outcome::Failed, Err(Error::TimedOut(erased())))
+                (queue::Outcome::Failed, Err(Error::TimedOut { object: erased() }))
             }
-            Ending::Interrupted => (queue::Outcome::Failed, Err(Error::Interrupted(erased()))),
+            Ending::Interrupted => {
+                (queue::Outcome::Failed, Err(Error::Interrupted { object: erased() }))
+            }
         };
 
         self.meters.ended(self.clock.now().since(run.began), result.is_err());

@@ -99,7 +99,7 @@ async fn shutting_down_the_informers_ends_the_controller_with_an_error() {
     let stage = Stage::new().await;
     let running = stage.run(Controller::new(&stage.maps));
     stage.log.take().await;
-    stage.informers.shutdown();
+    stage.informers.stop();
     assert!(running.await.unwrap().is_err());
 }
 

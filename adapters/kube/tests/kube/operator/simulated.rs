@@ -9,7 +9,7 @@ use super::simulation::{run_operator, simulation};
 async fn run_elected(env: Env) {
     let clock = env.clock();
     let election = LeaderElection::new(env.client(), "default", "sites").seed(env.seed());
-    let leadership = election.wall_clock(move || clock.now().into()).start();
+    let leadership = election.wall_clock(move || clock.now()).start();
     let informers = Informers::builder(env.client()).seed(env.seed()).build();
     let (controller, context) = operator::controller(env.client(), &informers).unwrap();
     informers.start();

@@ -148,7 +148,7 @@ fn the_clock_agrees_with_the_server() {
         let (clock, start) = (env.clock(), env.now());
         sleep(secs(90)).await;
         times.push((
-            clock.now().duration_since(start).as_secs(),
+            clock.now().duration_since(start).unwrap().as_secs(),
             clock.now() == env.cluster().now(),
         ));
     }));

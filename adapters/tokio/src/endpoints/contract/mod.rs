@@ -25,6 +25,8 @@ const LARGEST_BATCH: usize = 10_000;
 /// before and after, whatever the result. No call is retried, and one that panics or takes over two
 /// minutes has failed. What a dropped call goes on to do cannot be seen from here: test it yourself.
 ///
+/// A later release adds promises only for what a backend newly declares in its limits.
+///
 /// ```
 /// use keelwatch_tokio::endpoints::{MemoryBackend, contract};
 /// use std::net::SocketAddr;

@@ -76,7 +76,7 @@ pub(super) async fn check(subject: &Subject<'_>) -> Checked {
         Promise::Idempotence => idempotence(subject, props).await,
         Promise::SeparateZones => separate_zones(subject, props).await,
         Promise::FullBatch => full_batch(subject, props).await,
-        Promise::Draining if subject.limits.drains() => draining(subject, props).await,
+        Promise::Draining if subject.limits.has_draining() => draining(subject, props).await,
         Promise::Ownership => ownership(subject, props).await,
         Promise::SeparateGroups => separate_groups(subject, props).await,
         Promise::Overlap => overlap(subject, props).await,
@@ -210,7 +210,7 @@ async fn ownership(it: &Subject<'_>, props @ Props { first, a, .. }: &Props) -> 
 
 async fn separate_groups(it: &Subject<'_>, props: &Props) -> Checked {
     let (Props { first, second, a, .. }, pods) = (props, props.pods());
-    let (attached, draining) = pods.split_at(if it.limits.drains() { 6 } else { pods.len() });
+    let (attached, draining) = pods.split_at(if it.limits.has_draining() { 6 } else { pods.len() });
     it.fill((second, a), pods).await?;
     it.change(Drain, (second, a), draining).await?;
     it.fill((first, a), pods).await?;

@@ -46,7 +46,7 @@ impl Subject<'_> {
 
     /// The calls that take a batch and that the backend has to offer.
     pub(super) fn verbs(&self) -> impl Iterator<Item = Verb> + use<> {
-        let drains = self.limits.drains();
+        let drains = self.limits.has_draining();
         [Verb::Attach, Verb::Drain, Verb::Detach]
             .into_iter()
             .filter(move |&it| drains || it != Verb::Drain)
@@ -137,11 +137,9 @@ impl Subject<'_> {
         // How many more times each line was found than expected.
         let mut surplus = BTreeMap::<String, isize>::new();
         let mut count = |line, by| *surplus.entry(line).or_default() += by;
-        for (zone, members) in &listing {
-            count(format!("the zone {zone}"), 1);
-            for (endpoint, membership) in members {
-                count(describe(zone, endpoint, matches!(membership, Membership::Attached(_))), 1);
-            }
+        listing.zones().for_each(|zone| count(format!("the zone {zone}"), 1));
+        for (zone, endpoint, membership) in listing.members() {
+            count(describe(zone, endpoint, matches!(membership, Membership::Attached(_))), 1);
         }
         for (zone, attached, draining) in zones {
             count(format!("the zone {zone}"), -1);

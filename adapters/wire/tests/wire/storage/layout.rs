@@ -34,7 +34,7 @@ fn a_built_in_is_under_its_plural_with_some_exceptions() {
     ] {
         assert_prefix(select(&built_in(name)), &format!("/registry/{folder}/"));
     }
-    let alpha = Resource::new("certificates.k8s.io", "v1alpha1", "Novelty", "novelties");
+    let alpha = ResourceType::new("certificates.k8s.io", "v1alpha1", "Novelty", "novelties");
     assert_prefix(select(&Identity::new(alpha)), "/registry/novelties/");
 }
 
@@ -42,7 +42,8 @@ fn a_built_in_is_under_its_plural_with_some_exceptions() {
 fn a_custom_resource_is_under_its_group_whatever_it_is_called() {
     assert_prefix(select(&widgets()), "/registry/example.io/widgets/");
     for (group, plural) in [("longhorn.io", "nodes"), ("gateway.networking.k8s.io", "gateways")] {
-        let identity = Identity::new(Resource::new(group, "v1", "K", plural)).with_namespace("ns");
+        let identity =
+            Identity::new(ResourceType::new(group, "v1", "K", plural)).with_namespace("ns");
         assert_prefix(select(&identity), &format!("/registry/{group}/{plural}/ns/"));
     }
 }
@@ -72,7 +73,7 @@ fn what_would_reach_other_keys_is_rejected() {
     assert_says(rejection(&built_in("nodes").with_namespace("ns")), "in no namespace");
     assert_says(rejection(&roles().with_namespace("a/b")), "cannot be part of a key");
     for (group, plural) in [("", ""), ("", "services/specs"), ("a/b", "things")] {
-        let identity = Identity::new(Resource::new(group, "v1", "K", plural));
+        let identity = Identity::new(ResourceType::new(group, "v1", "K", plural));
         assert_says(rejection(&identity), "cannot be part of a key");
     }
 }

@@ -9,7 +9,7 @@ mod selectors;
 
 use keelwatch_core::factory::Identity;
 use keelwatch_core::storage_watch::{Decoded, Entry, Range};
-use keelwatch_core::{FailureKind, Resource};
+use keelwatch_core::{FailureKind, ResourceType};
 use keelwatch_wire::Object;
 use keelwatch_wire::storage::{Codec, Layout, Selection};
 use serde_json::{Value, json};
@@ -89,11 +89,11 @@ fn json_secret() -> String {
 }
 
 fn roles() -> Identity {
-    Identity::new(Resource::new("rbac.authorization.k8s.io", "v1", "Role", "roles"))
+    Identity::new(ResourceType::new("rbac.authorization.k8s.io", "v1", "Role", "roles"))
 }
 
 fn widgets() -> Identity {
-    Identity::new(Resource::new("example.io", "v1", "Widget", "widgets"))
+    Identity::new(ResourceType::new("example.io", "v1", "Widget", "widgets"))
 }
 
 fn select(identity: &Identity) -> Selection {

@@ -117,7 +117,7 @@ fn of_the_fields_in_built_in_bodies_only_a_namespaces_phase_selects() {
     let pods = Identity::new(crate::pods()).with_fields("status.phase=Running");
     assert_says(rejection(&pods), "only the API server can select");
 
-    let namespaces = Identity::new(Resource::new("", "v1", "Namespace", "namespaces"));
+    let namespaces = Identity::new(ResourceType::new("", "v1", "Namespace", "namespaces"));
     let active = namespaces.with_fields("status.phase=Active");
     for selection in [select(&active), select(&active.with_metadata_only(true))] {
         for phase in ["Active", "Terminating"] {

@@ -1,14 +1,14 @@
 //! What each `EndpointSliceExport` of a fleet's hub asks for, given its `ServiceImport`.
 //!
-//! A [`Hub`] joins the two views into the one that a [`Fanout`](super::Fanout) takes as its sources.
+//! A [`Hub`] joins the two views into the one that a [`Fanout`](crate::fanout::Fanout) takes as its sources.
 
 use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::{Demand, News, Source, Target};
 use crate::collections::{Map, Multimap, trim};
+use crate::fanout::{Demand, News, Source, Target};
 use crate::{Failure, Key, Printable, Reference};
 
 /// The name of the one cluster of all targets.
@@ -63,7 +63,7 @@ pub struct ServiceImport {
 /// The exports and the `ServiceImport`s of a hub.
 ///
 /// ```
-/// use keelwatch_core::fanout::fleet::{CLUSTER, Export, Hub, ServiceImport, Spec};
+/// use keelwatch_core::internal::fleet::{CLUSTER, Export, Hub, ServiceImport, Spec};
 /// use keelwatch_core::fanout::{Demand, News, Target};
 /// use keelwatch_core::{Key, Reference};
 ///
@@ -141,8 +141,9 @@ impl<C: Clone> Hub<C> {
     }
 
     fn news_of(&self, key: &Key) -> News<Source<C>> {
-        let source =
-            |it: &Export<C>| Source::new(it.reference.clone(), it.has_finalizer, self.demand(it));
+        let source = |it: &Export<C>| {
+            Source::new(it.reference.clone(), self.demand(it)).with_finalizer(it.has_finalizer)
+        };
         self.exports
             .get(key)
             .map_or_else(|| News::Gone(key.clone()), |it| News::Put(key.clone(), source(it)))

@@ -9,7 +9,7 @@ use crate::Failure;
 /// How the ports of one Service stand. Each wanted port is in exactly one of the counts.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Report {
+pub struct Status {
     /// The ports that have their record and a running worker.
     pub successes: usize,
     /// The ports whose name is taken, or whose record or start has failed and not yet succeeded.
