@@ -13,7 +13,7 @@ use crate::Error;
 #[group(id = "cluster")]
 #[command(next_help_heading = "Cluster")]
 pub(crate) struct Arguments {
-    /// The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config, then the Pod's own account]
+    /// The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config, then the Pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
 

@@ -1,22 +1,21 @@
 //! `keelwatch crds`.
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::ValueEnum;
 
-use crate::{Error, output};
+use crate::{Error, exit_codes, output};
 
 const EXAMPLES: &str = "\
 Examples:
   keelwatch crds mirror | kubectl create -f -
   keelwatch crds endpoints | kubectl create -f -
 
-Use `create`, not `apply`, so that the definitions of Gatekeeper and fleet-networking are left alone.";
+Use `create`, not `apply`, to leave the definitions of Gatekeeper and fleet-networking alone.";
 
 /// Print the CustomResourceDefinitions that a command needs, as YAML
 #[derive(Debug, clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = format!("{EXAMPLES}\n\n{}", exit_codes::PRINTING))]
 pub(crate) struct Arguments {
     /// Only those of this command [default: all]
     #[arg(value_name = "COMMAND")]
@@ -46,6 +45,6 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode, Error> {
     for definition in definitions {
         yaml += &format!("---\n{}", serde_saphyr::to_string(&definition)?);
     }
-    output::judge(&io::stdout().write_all(yaml.as_bytes()))?;
+    output::print(&yaml)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -10,13 +10,7 @@ use kube::Client;
 use tokio::time::sleep;
 
 use crate::output::Printer;
-use crate::{Error, cluster, signals};
-
-pub(crate) const EXIT_CODES: &str = "\
-Exit codes:
-  0  synced with --once, or ended by Ctrl-C or a closed pipe
-  1  timed out, or could not do its work
-  2  bad arguments";
+use crate::{Error, cluster, duration, signals};
 
 #[derive(Debug, clap::Args)]
 #[group(id = "ending")]
@@ -26,7 +20,7 @@ pub(crate) struct Arguments {
     pub(crate) once: bool,
 
     /// Fail if a kind has not synced within this time, such as 30s or 2m [default: 0, no limit]
-    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = duration::any)]
     timeout: Option<Duration>,
 }
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use keelwatch_controllers::fanout::Config;
 use keelwatch_controllers::fleet::Hub;
 
-use crate::{Error, cluster, leading};
+use crate::{Error, cluster, exit_codes, leading};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -15,7 +15,7 @@ Examples:
 
 /// Copy a fleet's EndpointSliceExports to the members that import their Services
 #[derive(Debug, clap::Args)]
-#[command(after_help = format!("{EXAMPLES}\n\n{}", leading::EXIT_CODES))]
+#[command(after_help = format!("{EXAMPLES}\n\n{}", exit_codes::LEADING))]
 pub(crate) struct Arguments {
     /// The most writes to imports at once
     #[arg(long, value_name = "COUNT", default_value = "16", value_parser = clap::value_parser!(u16).range(1..=1000))]

@@ -13,21 +13,15 @@ use crate::cluster::{self, namespace};
 use crate::listen::{self, Listener};
 use crate::{Error, signals};
 
-pub(crate) const EXIT_CODES: &str = "\
-Exit codes:
-  0  ended by Ctrl-C or SIGTERM
-  1  could not start
-  2  bad arguments";
-
 #[derive(Debug, clap::Args)]
 #[group(id = "leading")]
 pub(crate) struct Arguments {
-    /// Log what would be changed, and change nothing. This takes no lease
+    /// Log what would be changed, and change nothing. This takes no Lease
     #[arg(long)]
     pub(crate) dry_run: bool,
 
     /// The namespace of the Lease that replicas contend for [default: the context's]
-    #[arg(long, value_name = "NAME", value_parser = namespace)]
+    #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
     lease_namespace: Option<String>,
 
     /// Work without a Lease. No second replica may run then

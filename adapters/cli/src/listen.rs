@@ -11,7 +11,7 @@ use crate::Error;
 #[group(id = "listening")]
 pub(crate) struct Arguments {
     /// Serve /metrics, /healthz, /readyz and /status here, such as 127.0.0.1:8080 or :8080
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_name = "[HOST]:PORT", value_parser = address)]
     listen: Option<String>,
 }
 
@@ -31,12 +31,19 @@ impl Arguments {
 impl Listener {
     pub(crate) async fn serve(self, server: Server) -> Result<Option<Listening>, Error> {
         let Some((address, recorder)) = self.0 else { return Ok(None) };
-        let everywhere = if address.starts_with(':') { "0.0.0.0" } else { "" };
         let server = server.metrics(move || recorder.render());
-        let listening = (server.listen(format!("{everywhere}{address}")).await)
+        let listening = (server.listen(address.as_str()).await)
             .map_err(|error| format!("cannot listen on {address}: {error}; change --listen"))?;
         tracing::info!("listening on http://{}", listening.address());
         Ok(Some(listening))
+    }
+}
+
+fn address(text: &str) -> Result<String, &'static str> {
+    match text.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()) {
+        Some(("", port)) => Ok(format!("0.0.0.0:{port}")),
+        Some((host, _)) if !host.contains('/') => Ok(text.into()),
+        _ => Err("give a host and a port, as in 127.0.0.1:8080, [::]:8080 or :8080"),
     }
 }
 

@@ -4,15 +4,17 @@ use std::fmt;
 
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::{Context, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, registry};
 
-pub(crate) fn to_stderr(verbose: bool) {
+/// The command's own errors are written whatever the `level`.
+pub(crate) fn to_stderr(level: LevelFilter) {
     // Only our own crates are heard, as others log response bodies.
-    let ours =
-        Targets::new().with_target("keelwatch", if verbose { Level::DEBUG } else { Level::INFO });
+    let ours = Targets::new()
+        .with_target("keelwatch", level.max(LevelFilter::ERROR))
+        .with_target("keelwatch_", level);
     registry().with(Lines).with(ours).init();
 }
 

@@ -1,10 +1,14 @@
 //! The `keelwatch` command.
 
 mod cluster;
+mod completions;
 mod crds;
+mod demo;
+mod duration;
 mod ending;
 #[cfg(unix)]
 mod endpoints;
+mod exit_codes;
 mod fleet_hub;
 mod leading;
 mod listen;
@@ -17,51 +21,76 @@ mod watch;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
 
 /// A failure, worded for the person who ran the command.
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
+const FIRST_STEPS: &str = "\
+Examples:
+  keelwatch demo                 # needs no cluster
+  keelwatch watch pods,svc -A    # reads the cluster that kubectl would
+  keelwatch help mirror          # a command's flags, examples and exit codes";
+
 #[derive(Debug, Parser)]
-#[command(name = "keelwatch", version, about, max_term_width = 100)]
+#[command(name = "keelwatch", version, about, max_term_width = 100, after_help = FIRST_STEPS)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
 
     /// Also report every failed attempt and other details
-    #[arg(short, long, global = true)]
+    #[arg(short, long, global = true, display_order = 100)]
     verbose: bool,
 }
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Demo(demo::Arguments),
     Watch(watch::Arguments),
     Mirror(mirror::Arguments),
     #[cfg(unix)]
     Endpoints(endpoints::Arguments),
     FleetHub(fleet_hub::Arguments),
     Crds(crds::Arguments),
+    Completions(completions::Arguments),
 }
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
-    log::to_stderr(arguments.verbose);
-    run(arguments.command).unwrap_or_else(|error| {
+    let Arguments { command, verbose } = Arguments::parse();
+    log::to_stderr(match command {
+        // The failures of a simulated cluster are no trouble of the user's.
+        Command::Demo(_) => LevelFilter::OFF,
+        _ if verbose => LevelFilter::DEBUG,
+        _ => LevelFilter::INFO,
+    });
+    run(command, verbose).unwrap_or_else(|error| {
         tracing::error!("{error}");
         ExitCode::FAILURE
     })
 }
 
-fn run(command: Command) -> Result<ExitCode, Error> {
+fn run(command: Command, verbose: bool) -> Result<ExitCode, Error> {
+    match command {
+        Command::Demo(arguments) => {
+            let (screen, verdict) = demo::run(&arguments, &demo::ACTS, verbose);
+            let printed = output::print(&screen);
+            verdict?;
+            printed.map(|()| ExitCode::SUCCESS)
+        }
+        Command::Watch(arguments) => block_on(watch::run(arguments)),
+        Command::Mirror(arguments) => block_on(mirror::run(arguments)),
+        #[cfg(unix)]
+        Command::Endpoints(arguments) => block_on(endpoints::run(arguments)),
+        Command::FleetHub(arguments) => block_on(fleet_hub::run(arguments)),
+        Command::Crds(arguments) => crds::run(&arguments),
+        Command::Completions(arguments) => completions::run(&arguments),
+    }
+}
+
+fn block_on(command: impl Future<Output = Result<ExitCode, Error>>) -> Result<ExitCode, Error> {
     // On one thread the printer runs between events, so it sees every state of an object.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = match command {
-        Command::Watch(arguments) => runtime.block_on(watch::run(arguments)),
-        Command::Mirror(arguments) => runtime.block_on(mirror::run(arguments)),
-        #[cfg(unix)]
-        Command::Endpoints(arguments) => runtime.block_on(endpoints::run(arguments)),
-        Command::FleetHub(arguments) => runtime.block_on(fleet_hub::run(arguments)),
-        Command::Crds(arguments) => crds::run(&arguments),
-    };
+    let outcome = runtime.block_on(command);
     // Without this, a name lookup that hangs would delay the exit.
     runtime.shutdown_background();
     outcome

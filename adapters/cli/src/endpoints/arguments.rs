@@ -1,32 +1,34 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::ValueHint;
 use keelwatch_controllers::endpoints::Config;
 use keelwatch_haproxy::{BuildError, Haproxy};
 
 use crate::cluster::{self, label};
-use crate::leading;
+use crate::{duration, exit_codes, leading};
 
 const EXAMPLES: &str = "\
 Examples:
   keelwatch crds endpoints | kubectl create -f -
-  keelwatch endpoints --haproxy-socket master.sock --haproxy-config haproxy.cfg --haproxy-dir groups
+  keelwatch endpoints --haproxy-socket master.sock --haproxy-config main.cfg --haproxy-dir groups
   kubectl annotate service cart keelwatch.dev/endpoint-groups='{\"exposed_ports\":{\"80\":{}}}'";
 
 /// Keep HAProxy's backends equal to the endpoints of the Services that ask for them
 #[derive(Debug, clap::Args)]
-#[command(after_help = format!("{EXAMPLES}\n\n{}", leading::EXIT_CODES))]
+#[command(after_help = format!("{EXAMPLES}\n\n{}", exit_codes::LEADING))]
 pub(crate) struct Arguments {
     /// What marks groups as this cluster's; it must never change [default: the UID of kube-system]
     #[arg(long, value_name = "ID", value_parser = cluster_id)]
     pub(super) cluster_id: Option<String>,
 
     /// Inspect each group for drift at least this often
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = humantime::parse_duration)]
-    repair_period: Duration,
+    #[arg(long, value_name = "DURATION", default_value = "30s")]
+    #[arg(value_parser = duration::within(Duration::from_millis(100)..=Duration::MAX))]
+    repair_interval: Duration,
 
     /// Close the connections of an endpoint that has been draining for this long
-    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = duration::any)]
     drain_timeout: Duration,
 
     /// Leave out Pods whose address is outside their node's podCIDRs
@@ -51,7 +53,7 @@ pub(super) struct HaproxyArguments {
     haproxy_socket: PathBuf,
 
     /// The folder for one file per group, as given to its last -f
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     haproxy_dir: PathBuf,
 
     /// Each of its other -f arguments, in order
@@ -71,14 +73,15 @@ pub(super) struct HaproxyArguments {
     haproxy_server_options: String,
 
     /// The least time between reloads, which create and delete groups and restart all checks
-    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "10s")]
+    #[arg(value_parser = duration::within(Duration::ZERO..=Duration::from_secs(30)))]
     haproxy_reload_interval: Duration,
 }
 
 impl Arguments {
     pub(super) fn config(&self) -> Config {
         Config::default()
-            .repair_period(self.repair_period)
+            .repair_period(self.repair_interval)
             .drain_timeout(self.drain_timeout)
             .check_pod_ranges(self.check_pod_cidrs)
     }

@@ -4,13 +4,21 @@ mod arguments;
 
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use keelwatch_controllers::endpoints::Endpoints;
+use keelwatch_haproxy::BuildError;
 
 use crate::Error;
 pub(crate) use arguments::Arguments;
 
 pub(crate) async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
-    let backend = arguments.haproxy.backend()?;
+    let backend = match arguments.haproxy.backend() {
+        // Only the adapter can judge these, but they are arguments like any other.
+        Err(error @ BuildError::Options { .. }) => {
+            clap::Error::raw(ErrorKind::InvalidValue, format!("{error}\n")).exit()
+        }
+        backend => backend?,
+    };
     let Some(process) = arguments.leading.begin("endpoints", &arguments.cluster).await? else {
         return Ok(ExitCode::SUCCESS);
     };

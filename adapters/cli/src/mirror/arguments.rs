@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
+use clap::ValueHint;
 use keelwatch_controllers::mirror::DEFAULT_CONFIG_NAMESPACE;
 use keelwatch_kube::KindName;
 use keelwatch_kube::registrar::NamespacePattern;
 
 use crate::cluster::{self, namespace};
 use crate::output::Format;
-use crate::{ending, listen};
+use crate::{ending, exit_codes, listen};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -16,14 +17,14 @@ Examples:
 
 /// Copy the kinds that SyncSets and the Config ask for to a folder or to stdout, as they change
 #[derive(Debug, clap::Args)]
-#[command(after_help = format!("{EXAMPLES}\n\n{}", ending::EXIT_CODES))]
+#[command(after_help = format!("{EXAMPLES}\n\n{}", exit_codes::FOLLOWING))]
 pub(crate) struct Arguments {
     /// More kinds, as kubectl spells them: pods, po, Pod, deployments.apps, widgets.v1.example.io
     #[arg(value_name = "KIND", value_delimiter = ',')]
     pub(super) kinds: Vec<KindName>,
 
     /// Keep one JSON file per object in this folder, which must be new, empty or an earlier mirror
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub(super) dir: Option<PathBuf>,
 
     /// Also leave out these namespaces: a name, with an optional * at either end
@@ -31,7 +32,7 @@ pub(crate) struct Arguments {
     pub(super) exclusions: Vec<NamespacePattern>,
 
     /// The namespace of the Config named "config"
-    #[arg(long, value_name = "NAME", default_value = DEFAULT_CONFIG_NAMESPACE, value_parser = namespace)]
+    #[arg(long, value_name = "NAMESPACE", default_value = DEFAULT_CONFIG_NAMESPACE, value_parser = namespace)]
     pub(super) config_namespace: String,
 
     /// Ignore SyncSets and the Config, and so need no permission to read them

@@ -78,8 +78,14 @@ impl Printer {
     }
 }
 
+/// Writes a whole text. Its colours reach only a terminal, and only if `NO_COLOR` is not set.
+pub(crate) fn print(text: &str) -> Result<(), Error> {
+    let mut stdout = anstream::stdout().lock();
+    judge(&stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+}
+
 /// What a write to stdout means for the command. A reader that has seen enough is no error.
-pub(crate) fn judge(written: &io::Result<()>) -> Result<(), Error> {
+fn judge(written: &io::Result<()>) -> Result<(), Error> {
     match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(format!("cannot write the output: {error}").into())

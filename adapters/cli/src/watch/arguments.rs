@@ -2,25 +2,25 @@ use keelwatch_kube::KindName;
 
 use crate::cluster::{self, namespace};
 use crate::output::Format;
-use crate::{ending, listen};
+use crate::{ending, exit_codes, listen};
 
 const EXAMPLES: &str = "\
 Examples:
   keelwatch watch pods,svc deployments.apps -A
   keelwatch watch widgets.v1.example.io -n shop -l app=cart -o json
   keelwatch watch pods -A --once --timeout 30s -o none
-  keelwatch watch leases nodes --etcd 127.0.0.1:2379 --cacert ca.crt --cert my.crt --key my.key";
+  keelwatch watch leases,nodes --etcd 127.0.0.1:2379 --etcd-cacert ca.crt";
 
 /// Print the objects of several kinds, then every change to them, through outages
 #[derive(Debug, clap::Args)]
-#[command(after_help = format!("{EXAMPLES}\n\n{}", ending::EXIT_CODES))]
+#[command(after_help = format!("{EXAMPLES}\n\n{}", exit_codes::FOLLOWING))]
 pub(crate) struct Arguments {
     /// Kinds as kubectl spells them: pods, po, Pod, deployments.apps, widgets.v1.example.io, all
     #[arg(value_name = "KIND", required = true, value_delimiter = ',')]
     pub(super) kinds: Vec<KindName>,
 
     /// One namespace, or several with commas [default: the context's]
-    #[arg(short = 'n', long = "namespace", value_name = "NAME", value_delimiter = ',', value_parser = namespace)]
+    #[arg(short = 'n', long = "namespace", value_name = "NAMESPACE", value_delimiter = ',', value_parser = namespace)]
     pub(super) namespaces: Vec<String>,
 
     /// All namespaces, whatever --namespace says

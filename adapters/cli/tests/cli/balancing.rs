@@ -55,7 +55,7 @@ impl Scene {
     fn run(&self, more: &str) -> Running {
         let mut command = isolated(
             KEELWATCH,
-            &format!("endpoints --repair-period 2s --haproxy-reload-interval 2s {more}"),
+            &format!("endpoints --repair-interval 2s --haproxy-reload-interval 2s {more}"),
         );
         command.arg("--haproxy-server-options=check inter 200ms");
         for (flag, path) in [
@@ -284,7 +284,7 @@ async fn bad_settings_are_refused_before_it_connects() {
     );
     for (more, code, why) in [
         ("/missing", 1, "cannot keep HAProxy's groups in"),
-        (" --haproxy-server-options check;help", 1, "cannot use the server options"),
+        (" --haproxy-server-options check;help", 2, "cannot use the server options"),
         (" --cluster-id A/B", 2, "lower-case letters"),
     ] {
         let run = finish(isolated(KEELWATCH, &format!("{start}{more}"))).await;

@@ -3,13 +3,20 @@
 #[cfg(target_os = "linux")]
 mod balancing;
 mod configuration;
+// Compiled here too, so that `planted_bugs` can put other controllers in its acts.
+#[path = "../../src/demo/mod.rs"]
+mod demo;
+mod deployment;
 mod folders;
 mod hub;
 mod mirroring;
 mod outages;
+mod planted_bugs;
 mod roles;
 #[cfg(feature = "etcd")]
 mod storage;
+mod storytelling;
+mod usage;
 mod watching;
 
 use std::ffi::OsStr;
@@ -54,6 +61,10 @@ fn files_in(folder: &Path) -> Vec<String> {
     }
     files.sort();
     files
+}
+
+fn manual(page: &str) -> String {
+    std::fs::read_to_string(format!("{}/../../docs/{page}.md", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 
 fn read_json(path: impl AsRef<Path>) -> Value {

@@ -22,7 +22,7 @@ spec:
   readiness: {statsEnabled: true}
 ";
 
-pub(crate) async fn kubectl(plane: &ControlPlane, arguments: &str, input: &str) {
+pub(crate) async fn kubectl(plane: &ControlPlane, arguments: &str, input: &str) -> String {
     let (mut command, cache) =
         (isolated(program("kubectl"), arguments), tempfile::tempdir().unwrap());
     command.env("KUBECONFIG", plane.kubeconfig(&User::admin())).env("HOME", cache.path());
@@ -30,13 +30,12 @@ pub(crate) async fn kubectl(plane: &ControlPlane, arguments: &str, input: &str) 
     child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
     let output = patiently("kubectl", child.wait_with_output()).await.unwrap();
     assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
 }
 
 /// Creates the roles in the manual's section on `command`.
 pub(crate) async fn create_documented_roles(plane: &ControlPlane, command: &str) {
-    let manual =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/permissions.md"))
-            .unwrap();
+    let manual = manual("permissions");
     let (_, section) = manual.split_once(&format!("## `{command}`")).unwrap();
     let yaml = section.split("```").nth(1).unwrap().strip_prefix("yaml").unwrap();
     kubectl(plane, "create -f -", yaml).await;

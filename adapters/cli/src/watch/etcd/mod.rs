@@ -23,23 +23,23 @@ pub(super) struct Arguments {
     etcd_prefix: String,
 
     /// The authority of etcd's certificate [default: $ETCDCTL_CACERT, then the system's]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long = "etcd-cacert", value_name = "FILE")]
     cacert: Option<PathBuf>,
 
     /// The client certificate [default: $ETCDCTL_CERT]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long = "etcd-cert", value_name = "FILE")]
     cert: Option<PathBuf>,
 
     /// Its key [default: $ETCDCTL_KEY]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long = "etcd-key", value_name = "FILE")]
     key: Option<PathBuf>,
 
     /// The etcd user [default: $ETCDCTL_USER]
-    #[arg(long, value_name = "NAME[:PASSWORD]")]
+    #[arg(long = "etcd-user", value_name = "NAME[:PASSWORD]")]
     user: Option<SecretString>,
 
     /// Its password [default: $ETCDCTL_PASSWORD, which other local users cannot see]
-    #[arg(long)]
+    #[arg(long = "etcd-password")]
     password: Option<SecretString>,
 }
 
