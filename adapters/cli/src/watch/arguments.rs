@@ -9,7 +9,7 @@ Examples:
   keelwatch watch pods,svc deployments.apps -A
   keelwatch watch widgets.v1.example.io -n shop -l app=cart -o json
   keelwatch watch pods -A --once --timeout 30s -o none
-  keelwatch watch leases,nodes --etcd 127.0.0.1:2379 --etcd-cacert ca.crt";
+  keelwatch watch leases,nodes --etcd 127.0.0.1:2379 --cacert ca.crt";
 
 /// Print the objects of several kinds, then every change to them, through outages
 #[derive(Debug, clap::Args)]

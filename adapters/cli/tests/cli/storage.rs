@@ -7,7 +7,7 @@ use super::*;
 #[tokio::test]
 async fn the_flags_of_etcd_go_with_etcd_alone() {
     for (arguments, cause) in [
-        ("pods --etcd-cacert ca.crt", "--etcd <URL>"),
+        ("pods --cacert ca.crt", "--etcd <URL>"),
         ("pods --etcd-prefix /other", "--etcd <URL>"),
         ("pods --etcd 127.0.0.1:1 --context test", "cannot be used with"),
     ] {
@@ -68,7 +68,7 @@ async fn certificates_and_a_user_come_from_etcdctls_flags_or_variables() {
     by_flags.args(["--etcd-user", "reader:s3cret"]).env("ETCDCTL_PASSWORD", "another's");
     by_variables.env("ETCDCTL_USER", "reader").env("ETCDCTL_PASSWORD", "s3cret");
     for (flag, file) in [("cacert", "server.crt"), ("cert", "client.crt"), ("key", "client.key")] {
-        by_flags.arg(format!("--etcd-{flag}")).arg(etcd.file(file));
+        by_flags.arg(format!("--{flag}")).arg(etcd.file(file));
         by_variables.env(format!("ETCDCTL_{}", flag.to_uppercase()), etcd.file(file));
     }
     for command in [by_flags, by_variables] {
@@ -83,8 +83,8 @@ async fn a_mistake_is_named() {
     for (arguments, cause) in [
         ("poods", "poods is no built-in kind (did you mean pods?)"),
         ("deploymnts.apps", "(did you mean deployments.apps?)"),
-        ("pods --etcd-cacert nowhere", "cannot read --etcd-cacert nowhere"),
-        ("pods --etcd-cert /dev/null", "--etcd-cert and --etcd-key go together"),
+        ("pods --cacert nowhere", "cannot read --cacert nowhere"),
+        ("pods --cert /dev/null", "--cert and --key go together"),
         ("pods --etcd-user root", "--etcd-user needs a password"),
         ("pods --field-selector spec.nodeName=a", "only the API server can select"),
         ("things.example.io --etcd 127.0.0.1:2 --timeout 2s", "connection failed: 127.0.0.1:1: "),

@@ -33,7 +33,7 @@ impl Arguments {
         match (file("cert", &self.cert)?, file("key", &self.key)?) {
             (Some(certificate), Some(key)) => Ok(builder.identity(certificate, key)),
             (None, None) => Ok(builder),
-            _ => Err("--etcd-cert and --etcd-key go together".into()),
+            _ => Err("--cert and --key go together".into()),
         }
     }
 
@@ -57,7 +57,7 @@ fn file(flag: &str, given: &Option<PathBuf>) -> Result<Option<Vec<u8>>, String> 
     let Some(path) = given.clone().or_else(|| variable(flag).map(Into::into)) else {
         return Ok(None);
     };
-    let unreadable = |error| format!("cannot read --etcd-{flag} {}: {error}", path.display());
+    let unreadable = |error| format!("cannot read --{flag} {}: {error}", path.display());
     fs::read(&path).map(Some).map_err(unreadable)
 }
 

@@ -23,15 +23,15 @@ pub(super) struct Arguments {
     etcd_prefix: String,
 
     /// The authority of etcd's certificate [default: $ETCDCTL_CACERT, then the system's]
-    #[arg(long = "etcd-cacert", value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     cacert: Option<PathBuf>,
 
     /// The client certificate [default: $ETCDCTL_CERT]
-    #[arg(long = "etcd-cert", value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     cert: Option<PathBuf>,
 
     /// Its key [default: $ETCDCTL_KEY]
-    #[arg(long = "etcd-key", value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
 
     /// The etcd user [default: $ETCDCTL_USER]
