@@ -39,6 +39,10 @@
 
 #![cfg(unix)]
 
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
+
 mod admin;
 mod backend;
 mod builder;

@@ -21,8 +21,8 @@ pub(crate) struct Master {
 }
 
 /// What `show proc` says.
-#[derive(Clone, Debug)]
-struct Processes {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Processes {
     master: u32,
     reloads: u64,
     has_failed: bool,
@@ -103,7 +103,7 @@ fn exchange(
 }
 
 impl Processes {
-    fn parse(reply: &str) -> Option<Self> {
+    pub(crate) fn parse(reply: &str) -> Option<Self> {
         let (mut section, mut master, mut worker) = ("", None, None);
         for line in reply.lines() {
             match Vec::from_iter(line.split_whitespace())[..] {

@@ -113,7 +113,7 @@ impl Worker {
     }
 }
 
-fn parse_backend(reply: &str) -> Option<Backend> {
+pub(crate) fn parse_backend(reply: &str) -> Option<Backend> {
     let mut lines = reply.lines();
     lines.next().filter(|&version| version == "1")?;
     let mut backend = Backend::default();
@@ -139,7 +139,10 @@ fn parse_backend(reply: &str) -> Option<Backend> {
 }
 
 /// The columns in use all come before the first that may hold a quoted comma.
-fn parse_statistics(name: &GroupName, reply: &str) -> Option<BTreeMap<Member, Statistics>> {
+pub(crate) fn parse_statistics(
+    name: &GroupName,
+    reply: &str,
+) -> Option<BTreeMap<Member, Statistics>> {
     let mut lines = reply.lines();
     let header = lines.next()?.strip_prefix("# pxname,svname,")?;
     let column = |title| header.split(',').position(|it| it == title).map(|at| at + 2);

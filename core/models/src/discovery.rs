@@ -10,6 +10,7 @@ const KINDS: u8 = 3;
 
 /// One thing that happens. Numbers that pick something wrap around, so every value is valid.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub enum Op {
     /// A kind is served at this version from now on, or not at all if that is zero.
     Define(u8, u8),

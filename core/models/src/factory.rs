@@ -7,6 +7,7 @@ use keelwatch_core::{Instant, Machine, ResourceType};
 
 /// One thing that happens. Numbers that pick something wrap around, so every value is valid.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub enum Op {
     /// A user asks for one of a few identities, in the core phase if the flag is set.
     Acquire(u8, bool),

@@ -11,6 +11,7 @@ const MARGIN: Duration = Duration::from_secs(5);
 
 /// One thing that happens. Numbers that pick something wrap around, so every value is valid.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub enum Op {
     /// A request reaches the server, however long ago its sender gave up on it.
     Apply(u8),

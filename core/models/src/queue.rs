@@ -10,6 +10,7 @@ const KEYS: u8 = 5;
 
 /// One thing that happens. Numbers that pick something wrap around, so every value is valid.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub enum Op {
     /// A key is added, as live if the flag is set.
     Add(u8, bool),

@@ -12,6 +12,7 @@ use crate::watches::{failure, pick};
 
 /// One thing that happens. Numbers that pick something wrap around, so every value is valid.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub enum Op {
     /// A Service wants the ports, names, target and gate that the bits give.
     Ensure(u8, u8),

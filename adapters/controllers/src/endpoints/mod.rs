@@ -26,6 +26,10 @@
 //! # Ok(()) }
 //! ```
 
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
+
 mod annotations;
 mod builder;
 mod cluster;

@@ -10,11 +10,8 @@ use kube::core::DynamicObject;
 use serde_json::{Value, json};
 
 use super::collection::is_namespace;
-use super::{Collection, Content};
+use super::{Collection, Content, mark};
 use crate::found::if_found;
-
-/// Begins each mark. A copy whose mark has a later format is foreign, and so left alone.
-const FORMAT: &str = "v1 ";
 
 type Adopt = dyn Fn(&Value) -> Option<Key> + Send + Sync;
 
@@ -53,12 +50,7 @@ impl Copies {
         let existing = Existing::new(text("uid"), text("resourceVersion"))
             .with_terminating(!text("deletionTimestamp").is_empty());
         let source = match metadata["annotations"][&self.mark].as_str() {
-            // Someone who duplicates a copy in another namespace owns the duplicate.
-            Some(mark) => {
-                (mark.split_once(" to ").filter(|(_, namespace)| *namespace == text("namespace")))
-                    .and_then(|(source, _)| source.strip_prefix(FORMAT)?.split_once('/'))
-                    .map(|(namespace, name)| Key::namespaced(namespace, name))
-            }
+            Some(mark) => mark::source(mark, text("namespace")),
             None => (self.adopt)(object),
         };
         match source.filter(|it| it.namespace().is_some_and(is_namespace)) {
@@ -101,8 +93,7 @@ impl Cluster<Content> for Copies {
         content: &Content,
     ) -> Result<Existing<Content>, Failure> {
         let mut copy = DynamicObject::new(key.name(), &self.collection.resource);
-        let [from, to] = [source, key].map(|it| it.namespace().unwrap_or_default());
-        let source = format!("{FORMAT}{from}/{} to {to}", source.name());
+        let source = mark::of(source, key.namespace().unwrap_or_default());
         copy.metadata.annotations = Some([(self.mark.clone(), source)].into());
         copy.data = Value::Object(
             self.fields

@@ -22,9 +22,14 @@
 //! # }
 //! ```
 
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
+
 mod collection;
 mod content;
 mod copies;
+mod mark;
 mod originals;
 
 pub use collection::Collection;

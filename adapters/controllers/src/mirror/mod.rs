@@ -19,6 +19,10 @@
 //! # Ok(()) }
 //! ```
 
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
+
 mod builder;
 mod directory;
 mod gatekeeper;

@@ -22,6 +22,7 @@ pub use world::{CLUSTER, Pending, World};
 
 /// One thing that happens. Numbers that pick something wrap around, so every value is valid.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub enum Op {
     /// One of the Services is set in one of the ways, or deleted.
     Service(u8, u8),

@@ -17,6 +17,7 @@ pub use world::{Place, View, World};
 
 /// One thing that happens. Numbers that pick something wrap around, so every value is valid.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub enum Op {
     /// A source asks for the targets and the content that the bits give, or for nothing, or badly.
     Ask(u8, u8),

@@ -32,6 +32,7 @@ const FAULTS: [FailureKind; 10] = [
 
 /// One thing that happens. Numbers that pick something wrap around, so every value is valid.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub enum Op {
     /// An object is created or updated.
     Put(u8),

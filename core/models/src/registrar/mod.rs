@@ -24,6 +24,7 @@ const PATTERNS: [(&str, &[&str]); 4] = [
 
 /// One thing that happens. Numbers that pick something wrap around, so every value is valid.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub enum Op {
     /// A source asks for the kinds whose bits are set.
     SetSource(u8, u8),

@@ -15,6 +15,7 @@ use world::World;
 
 /// One thing that happens. Numbers that pick something wrap around, so every value is valid.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "arbitrary", derive(arbitrary::Arbitrary))]
 pub enum Op {
     /// One revision changes the keys whose bits are set, in ways that the second number decides.
     Write(u8, u8),

@@ -13,7 +13,7 @@ const KEPT_CHARACTERS: usize = 100;
 const DIGEST_BYTES: usize = 8;
 
 /// A relative path that stays inside the folder, whatever the names are.
-pub(super) fn path_of(object: &Held) -> PathBuf {
+pub(in crate::mirror) fn path_of(object: &Held) -> PathBuf {
     let (kind, key) = (object.kind(), object.key());
     let mut folder = format!("{}.{}", kind.kind(), kind.version());
     if !kind.group().is_empty() {

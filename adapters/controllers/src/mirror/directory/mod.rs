@@ -2,7 +2,7 @@
 
 mod files;
 mod journal;
-mod layout;
+pub(super) mod layout;
 mod store;
 
 use std::io;

@@ -1,0 +1,98 @@
+//! The checks of the fuzz target `haproxy`, which need this crate's private types.
+
+use std::collections::BTreeSet;
+
+use keelwatch_tokio::endpoints::{Claim, Endpoint, Group, GroupName, Key};
+
+use crate::fragment::{Declaration, Fragment, Unusable, render_state};
+use crate::master::Processes;
+use crate::member::Member;
+use crate::options::ServerOptions;
+use crate::worker::{parse_backend, parse_statistics};
+
+const STATE_FILE: &str = "/web.state";
+
+/// Rewriting a file that passes for a fragment keeps all that it says.
+pub fn found_fragment(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let found = match Fragment::parse(&name(), &text) {
+        Ok(found) => found,
+        Err(Unusable::Edited(line, Some(_))) => {
+            let before = String::from_iter(text.split_inclusive('\n').take(line - 1));
+            Fragment::parse(&name(), &before).expect("the first foreign line is named");
+            return;
+        }
+        Err(_) => return,
+    };
+    // Only a fragment with the group's own owner is ever rewritten.
+    let found = Fragment { owner: Fragment::new(&group("", "", "")).owner, ..found };
+    let rewritten = Fragment::parse(&name(), &found.render(STATE_FILE)).expect("it is our own");
+    assert_eq!(without_spare_spaces(rewritten), without_spare_spaces(found));
+}
+
+/// The lines are a cluster, a namespace, a Service and options, then members as
+/// `zone node port address`. Whatever is accepted must be read back from both files.
+pub fn written_files(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let [cluster, namespace, service, options, members @ ..] =
+        &Vec::from_iter(text.split('\n'))[..]
+    else {
+        return;
+    };
+    let Ok(options) = ServerOptions::new(options) else { return };
+    let mut fragment = Fragment::new(&group(cluster, namespace, service));
+    for (at, member) in members.iter().filter_map(|line| member(line)).enumerate() {
+        let declaration =
+            Declaration { options: options.of(member.endpoint()), is_draining: at % 2 == 1 };
+        fragment.zones.insert(member.zone().clone());
+        fragment.servers.insert(member, declaration);
+    }
+    let written = fragment.render(STATE_FILE);
+    assert!(written.bytes().all(|it| it.is_ascii_graphic() || b" \n".contains(&it)), "{written:?}");
+    assert_eq!(Fragment::parse(&name(), &written).as_ref(), Ok(&fragment));
+
+    // A state file has the format of `show servers state`.
+    let state = parse_backend(&render_state(&name(), fragment.servers.keys())).unwrap();
+    assert!(state.held_down().eq(fragment.servers.keys()));
+}
+
+/// No server is made up, and lines about other things change nothing.
+pub fn answers(input: &[u8]) {
+    let reply = String::from_utf8_lossy(input);
+    let named = BTreeSet::from_iter(reply.split([' ', ',', '\r', '\n']).filter_map(Member::named));
+    let with = |line: &str| format!("{}\n{line}", reply.trim());
+    let reply = reply.trim();
+
+    if let Some(backend) = parse_backend(reply) {
+        assert!(backend.servers.keys().all(|member| named.contains(member)));
+        let moved = with("3 web 9 z:n:80:10.9.9.9 10.9.9.8 2 0 1 1 0 1 0 0 6 0 0 0 - 80 -");
+        assert!(parse_backend(&moved).unwrap().servers.keys().eq(backend.servers.keys()));
+    }
+    if let Some(rows) = parse_statistics(&name(), reply) {
+        assert!(rows.keys().all(|member| named.contains(member)));
+        let more = parse_statistics(&name(), &with("other,z:n:80:10.9.9.9")).unwrap();
+        assert!(more.keys().eq(rows.keys()));
+    }
+    assert_eq!(Processes::parse(&with("# old workers\n99 worker 1")), Processes::parse(reply));
+}
+
+fn name() -> GroupName {
+    "web".parse().unwrap()
+}
+
+fn group(cluster: &str, namespace: &str, service: &str) -> Group {
+    Group::new(cluster, Claim::new(Key::namespaced(namespace, service), 80, name()))
+}
+
+fn member(line: &str) -> Option<Member> {
+    let [zone, node, port, address] = Vec::from_iter(line.split(' '))[..] else { return None };
+    let endpoint = Endpoint::new(address.parse().ok()?, port.parse().ok(), node);
+    Member::new(&zone.parse().ok()?, &endpoint).ok()
+}
+
+fn without_spare_spaces(mut fragment: Fragment) -> Fragment {
+    for Declaration { options, .. } in fragment.servers.values_mut() {
+        *options = Vec::from_iter(options.split_whitespace()).join(" ");
+    }
+    fragment
+}

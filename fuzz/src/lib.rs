@@ -1,0 +1,11 @@
+//! What the fuzz targets share. `docs/fuzzing.md` says what each of them checks.
+
+pub mod json;
+
+mod choice;
+mod runtime;
+mod script;
+
+pub use choice::{choose, parts};
+pub use runtime::paused_runtime;
+pub use script::Script;
