@@ -66,6 +66,29 @@ async fn bad_reads_are_refused() {
 }
 
 #[tokio::test]
+async fn selectors_have_the_servers_spaces_escapes_and_brackets() {
+    let mut pair = Pair::new("selector-syntax").await;
+    for (code, kind, text) in [
+        (200, "labelSelector", "a\t=\nb"),
+        (400, "labelSelector", "a\u{a0}"),
+        (400, "labelSelector", "a=b\u{c}"),
+        (400, "labelSelector", "a>-1"),
+        (400, "labelSelector", "a<+1"),
+        (200, "labelSelector", "a in (b,)"),
+        (400, "labelSelector", "a in (b, ,)"),
+        (200, "labelSelector", "a in (b,,,)"),
+        (400, "fieldSelector", "metadata.name=a=b"),
+        (200, "fieldSelector", r"metadata.name!=a\=b\,\\"),
+        (400, "fieldSelector", r"metadata.name=a\b"),
+        (400, "fieldSelector", r"metadata.name=a\"),
+        (200, "fieldSelector", "metadata.name=(a,metadata.name!=b"),
+        (400, "fieldSelector", "metadata.name=(a,b)"),
+    ] {
+        pair.expect(code, get(&pair.config_maps()).query(&selector(kind, text))).await;
+    }
+}
+
+#[tokio::test]
 async fn selectors_choose_objects() {
     let mut pair = Pair::new("selectors").await;
     let all = pair.widgets();
