@@ -40,9 +40,8 @@ async fn check_one(cluster: &Cluster, client: &Client, request: &Request) {
     if !status.is_success() || is_dry || request.method == Method::GET {
         return assert_eq!(cluster.revision(), before, "{request:?} has written");
     }
-    let written = &answer[0];
-    let is_the_last_write =
-        written["metadata"]["resourceVersion"] == cluster.revision().to_string();
+    let (written, latest) = (&answer[0], cluster.revision().to_string());
+    let is_the_last_write = written["metadata"]["resourceVersion"] == latest;
     if is_the_last_write && written["metadata"]["deletionTimestamp"].is_null() {
         check_stored(cluster, client, request, written).await;
     }
