@@ -1,7 +1,7 @@
 use keelwatch_controllers::endpoints::fuzzing::{parse_request, parse_status, status_text};
 use keelwatch_controllers::fanout::fuzzing::{mark_of, source_in};
 use keelwatch_core::Key;
-use keelwatch_core::endpoints::Ask;
+use keelwatch_core::endpoints::{Ask, PortAsk};
 use keelwatch_fuzz::json::optional_text;
 use keelwatch_fuzz::parts;
 use serde_json::Value;
@@ -45,7 +45,8 @@ fn request(json: &Value) -> Option<Ask> {
             "exposed_ports" => {
                 for (port, attributes) in value.as_object()? {
                     let is_plain = port == "0" || !port.starts_with(['0', '+']);
-                    ask.ports.insert(port.parse().ok().filter(|_| is_plain)?, name(attributes)?);
+                    ask.ports
+                        .insert(port.parse().ok().filter(|_| is_plain)?, port_ask(attributes)?);
                 }
             }
             _ => return None,
@@ -54,8 +55,8 @@ fn request(json: &Value) -> Option<Ask> {
     Some(ask)
 }
 
-fn name(attributes: &Value) -> Option<Option<String>> {
+fn port_ask(attributes: &Value) -> Option<PortAsk> {
     let is_known = attributes.is_null() || attributes.as_object()?.keys().all(|it| it == "name");
     let name = optional_text(&attributes["name"]).filter(|_| is_known)?;
-    Some(name.filter(|it| !it.is_empty()).map(Into::into))
+    Some(PortAsk::new(name.filter(|it| !it.is_empty()).map(Into::into)))
 }

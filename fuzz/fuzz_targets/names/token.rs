@@ -17,7 +17,7 @@ pub(crate) fn check(input: &[u8]) {
     let Some((&revision, name)) = input.split_first_chunk() else { return };
     let (revision, key) = (u64::from_le_bytes(revision).max(1), [PREFIX, name].concat());
     let (mut first, ticket, _) = open(None).unwrap();
-    let reply = Reply::Page { revision, entries: vec![Entry::new(&*key, "", 1)], more: true };
+    let reply = Reply::page(revision, vec![Entry::new(&*key, "", 1)], true);
     first.handle(Instant::ORIGIN, Input::Reply { ticket, reply });
     let token = first.next_page().expect("there is more");
     let (_, _, read) = open(Some(token)).expect("it takes its own token");

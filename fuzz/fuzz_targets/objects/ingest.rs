@@ -1,4 +1,4 @@
-use keelwatch_core::{Resource, Unreadable};
+use keelwatch_core::{ResourceType, Unreadable};
 use keelwatch_fuzz::json::unambiguous;
 use keelwatch_wire::{Config, Ingester, Object, Raw, Transform};
 use serde_json::Value;
@@ -43,6 +43,7 @@ pub(crate) fn ingest(
     config: &Config,
     transform: Option<Transform>,
 ) -> Result<Object, Unreadable> {
-    let mut ingester = Ingester::new(&Resource::new("", "v1", "Pod", "pods"), config, transform);
+    let mut ingester =
+        Ingester::new(&ResourceType::new("", "v1", "Pod", "pods"), config, transform);
     ingester.ingest(Raw::json(json), 0, |_| None)
 }

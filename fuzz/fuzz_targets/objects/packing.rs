@@ -1,4 +1,4 @@
-use keelwatch_core::{Object as _, Resource};
+use keelwatch_core::{Object as _, ResourceType};
 use keelwatch_wire::{Config, Ingester, Raw};
 use serde_json::json;
 
@@ -7,7 +7,7 @@ pub(crate) fn check(input: &[u8]) {
     let Some((&settings, lines)) = input.split_first() else { return };
     let plural = if settings % 4 == 0 { "secrets" } else { "things" };
     let ingester =
-        || Ingester::new(&Resource::new("", "v1", "Thing", plural), &Config::default(), None);
+        || Ingester::new(&ResourceType::new("", "v1", "Thing", plural), &Config::default(), None);
     let (mut packing, mut plain) = (ingester(), ingester());
 
     let mut objects = Vec::new();

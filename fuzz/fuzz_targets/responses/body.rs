@@ -1,6 +1,6 @@
 //! A body, and the chunks that it arrives in.
 
-use keelwatch_core::Resource;
+use keelwatch_core::ResourceType;
 use keelwatch_wire::{Config, Ingester, Raw};
 use serde_json::value::RawValue;
 
@@ -52,7 +52,7 @@ pub(crate) fn assert_is(found: Raw<'_>, expected: &RawValue) {
     if is_held(expected) {
         return assert_eq!(found, whole, "{expected}");
     }
-    let mut ingester = Ingester::new(&Resource::new("", "v1", "Pod", "pods"), &config(), None);
+    let mut ingester = Ingester::new(&ResourceType::new("", "v1", "Pod", "pods"), &config(), None);
     assert_eq!(found, Raw::unreadable(ingester.ingest(whole, 0, |_| None).unwrap_err()));
 }
 

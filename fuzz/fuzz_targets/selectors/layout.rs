@@ -1,4 +1,4 @@
-use keelwatch_core::Resource;
+use keelwatch_core::ResourceType;
 use keelwatch_core::factory::Identity;
 use keelwatch_core::storage_watch::{Decoded, Entry};
 use keelwatch_fuzz::parts;
@@ -10,7 +10,7 @@ pub(crate) fn check(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let [prefix, group, plural, namespace, name, other] = parts(&text, '\n');
     let layout = Layout::new(prefix);
-    let all = |plural: &str| Identity::new(Resource::new(group, "v1", "Thing", plural));
+    let all = |plural: &str| Identity::new(ResourceType::new(group, "v1", "Thing", plural));
     let Ok(selection) = layout.select(&all(plural).with_namespace(namespace)) else { return };
     let start = str::from_utf8(selection.range().start()).unwrap();
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use keelwatch_core::Resource;
+use keelwatch_core::ResourceType;
 use keelwatch_core::factory::Identity;
 use keelwatch_core::storage_watch::{Decoded, Entry};
 use keelwatch_fuzz::paused_runtime;
@@ -32,7 +32,7 @@ pub(crate) fn fields(input: &[u8]) {
 
 fn compare(parameter: &str, input: &[u8], narrow: fn(Identity, &str) -> Identity) {
     let Ok(text) = str::from_utf8(input) else { return };
-    let roles = Resource::new("rbac.authorization.k8s.io", "v1", "Role", "roles");
+    let roles = ResourceType::new("rbac.authorization.k8s.io", "v1", "Role", "roles");
     let identity = narrow(Identity::new(roles).with_namespace("default"), text);
     // This is what an informer would send.
     let text = identity.labels().or(identity.fields()).unwrap_or_default();
