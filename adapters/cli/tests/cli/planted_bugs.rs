@@ -191,7 +191,12 @@ fn a_controller_that_never_rests_is_caught() {
             let admin = Admin::new(env.cluster().client());
             let fidget = async {
                 loop {
-                    let now = env.now().as_second().to_string();
+                    let now = env
+                        .now()
+                        .duration_since(std::time::UNIX_EPOCH)
+                        .unwrap()
+                        .as_secs()
+                        .to_string();
                     admin.label("/api/v1/namespaces/default", "seen", &now).await;
                     tokio::time::sleep(Duration::from_secs(20)).await;
                 }
