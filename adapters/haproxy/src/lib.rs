@@ -1,6 +1,6 @@
 //! Keeps endpoint groups as the backends of a running HAProxy. It needs a Unix system.
 //!
-//! [`Haproxy`] is a [`GroupBackend`](keelwatch_tokio::endpoints::GroupBackend). Members change
+//! [`Haproxy`] is a [`GroupBackend`]. Members change
 //! through the Runtime API, with no reload. Each group also has a file, its *fragment*, in a folder
 //! that HAProxy loads, so that it outlasts reloads and restarts. Start HAProxy with a master socket,
 //! and with that folder last:

@@ -89,7 +89,7 @@ pub enum Output {
     ReleaseRecord(Ticket, Claim),
     /// This request is no longer awaited. Whatever it has not done yet, it must no longer do.
     Cancel(Ticket),
-    /// The [report](super::Manager::report) on this Service may have changed.
+    /// The [status](super::Manager::status) on this Service may have changed.
     Changed(Key),
     /// A request has failed for a new reason, which is worth a line in a log.
     Trouble(Trouble),
