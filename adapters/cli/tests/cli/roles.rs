@@ -114,9 +114,10 @@ async fn mirror_follows_crds_and_roles_as_they_come_and_go() {
         proxy.cut();
         tokio::time::sleep(std::time::Duration::from_secs(2)).await;
         let status: Value = serde_json::from_str(&http_get(&address, "/status").await.1).unwrap();
-        let source = &status["mirror"]["sources"][0];
-        source["name"] == "SyncSet/maps"
-            && source["errors"][0]["failure"].as_str().is_some_and(|it| it.starts_with("forbidden"))
+        // The cuts also break the Config's watch, which is then listed as a source too.
+        let mut sources = status["mirror"]["sources"].as_array().unwrap().iter();
+        let source = sources.find(|source| source["name"] == "SyncSet/maps").unwrap();
+        source["errors"][0]["failure"].as_str().is_some_and(|it| it.starts_with("forbidden"))
     })
     .await;
     admin.create_named(&maps, "b").await;
