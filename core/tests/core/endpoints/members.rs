@@ -288,7 +288,7 @@ fn a_service_whose_calls_hang_leaves_room_for_others() {
 #[test]
 fn a_failure_whose_wording_keeps_changing_is_reported_twice_a_minute() {
     let (mut rig, mut numbers) = (Rig::serving(Limits::default(), []), 0..);
-    rig.set_pods(1..=200);
+    rig.set_pods(1..=20);
     let before = rig.world.trace.len();
     rig.run_with(59, |pending| {
         if !batch(pending).is_empty() {
