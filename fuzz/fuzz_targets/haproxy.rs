@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use keelwatch_haproxy::fuzzing::{answers, found_fragment, written_files};
+use keelwatch_haproxy::fuzzing::{answers, chunked_reply, found_fragment, written_files};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    keelwatch_fuzz::choose(input, &[found_fragment, written_files, answers]);
+    keelwatch_fuzz::choose(input, &[found_fragment, written_files, answers, chunked_reply]);
 });

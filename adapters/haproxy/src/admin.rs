@@ -44,11 +44,14 @@ impl Admin {
 }
 
 fn discover(master: &Master) -> Result<PathBuf, Failure> {
-    let reply = master.ask("show cli sockets")?;
-    let path = reply.lines().find_map(|line| {
-        let (path, _) = line.trim_start_matches("unix@").rsplit_once(" admin ")?;
-        path.starts_with('/').then(|| path.into())
-    });
+    let path = admin_socket_in(&master.ask("show cli sockets")?);
     let advice = "HAProxy has no admin socket; add `stats socket /PATH level admin` to `global`";
     path.ok_or_else(|| Failure::new(FailureKind::Connection, advice))
+}
+
+pub(crate) fn admin_socket_in(reply: &str) -> Option<PathBuf> {
+    reply.lines().find_map(|line| {
+        let (path, _) = line.trim_start_matches("unix@").rsplit_once(" admin ")?;
+        path.starts_with('/').then(|| path.into())
+    })
 }

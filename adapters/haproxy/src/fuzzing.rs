@@ -1,14 +1,18 @@
 //! The checks of the fuzz target `haproxy`, which need this crate's private types.
 
 use std::collections::BTreeSet;
+use std::io::Read;
+use std::path::Path;
 
 use keelwatch_tokio::endpoints::{Claim, Endpoint, Group, GroupName, Key};
 
+use crate::admin::admin_socket_in;
 use crate::fragment::{Declaration, Fragment, Unusable, render_state};
 use crate::master::Processes;
 use crate::member::Member;
 use crate::options::ServerOptions;
-use crate::worker::{parse_backend, parse_statistics};
+use crate::socket::read_lines;
+use crate::worker::{has_value, member_of_stream, parse_backend, parse_statistics};
 
 const STATE_FILE: &str = "/web.state";
 
@@ -74,6 +78,37 @@ pub fn answers(input: &[u8]) {
         assert!(more.keys().eq(rows.keys()));
     }
     assert_eq!(Processes::parse(&with("# old workers\n99 worker 1")), Processes::parse(reply));
+
+    for member in reply.lines().filter_map(|line| member_of_stream(&name(), line)) {
+        assert!(named.contains(&member) && reply.contains(" be=web srv="));
+    }
+    if let Some(path) = admin_socket_in(reply) {
+        assert!(path.is_absolute() && reply.contains(&format!("{} admin ", path.display())));
+    }
+    // A value that only has the mark in it is someone else's.
+    let variable = format!("proc.mark: type=str value=<{reply}>");
+    assert_eq!(has_value(&variable, "mark"), Some(reply == "mark"));
+}
+
+/// A reply has the same lines in chunks of any size. The first byte is that size.
+pub fn chunked_reply(input: &[u8]) {
+    let Some((&size, mut unread)) = input.split_first() else { return };
+    let reply = String::from_utf8_lossy(unread);
+    let mut expected = Vec::from_iter(reply.split('\n'));
+    let last = expected.pop().unwrap_or_default();
+    // No line of HAProxy's begins as its prompt does.
+    if expected.iter().any(|line| line.starts_with("> ")) || last.starts_with("> ") && last != "> "
+    {
+        return;
+    }
+
+    let receive = |chunk: &mut [u8]| unread.read(&mut chunk[..=usize::from(size)]);
+    let mut lines = Vec::new();
+    let is_at_prompt =
+        read_lines(Path::new("/socket"), receive, |line| lines.push(line.to_owned()));
+    let denial = expected.iter().position(|line| line.starts_with("Permission denied"));
+    assert_eq!(is_at_prompt.ok(), denial.is_none().then_some(last == "> "));
+    assert_eq!(lines, expected[..denial.unwrap_or(expected.len())]);
 }
 
 fn name() -> GroupName {

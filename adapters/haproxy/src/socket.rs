@@ -61,32 +61,9 @@ impl Socket {
         result.inspect_err(|_| _ = self.stream.shutdown(Shutdown::Both))
     }
 
-    /// Says whether a prompt ended the reply.
-    fn read(&self, mut on_line: impl FnMut(&str)) -> Result<bool, Failure> {
+    fn read(&self, on_line: impl FnMut(&str)) -> Result<bool, Failure> {
         let deadline = Instant::now() + PATIENCE;
-        let (mut partial, mut chunk) = (Vec::new(), [0; 16 << 10]);
-        while partial != PROMPT {
-            let length = match self.receive(&mut chunk, deadline) {
-                Ok(0) => return Ok(false),
-                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-                result => result.map_err(|error| broken(&self.path, &error))?,
-            };
-            for piece in chunk[..length].split_inclusive(|&byte| byte == b'\n') {
-                partial.extend(piece);
-                if partial.pop_if(|byte| *byte == b'\n').is_some() {
-                    if partial.starts_with(b"Permission denied") {
-                        let message = format!("{} must have the level admin", self.path.display());
-                        return Err(Failure::new(FailureKind::Forbidden, message));
-                    }
-                    on_line(&String::from_utf8_lossy(&partial));
-                    partial.clear();
-                }
-            }
-            if partial.len() > MAX_LINE_BYTES {
-                return Err(too_long("a line", MAX_LINE_BYTES));
-            }
-        }
-        Ok(true)
+        read_lines(&self.path, |chunk| self.receive(chunk, deadline), on_line)
     }
 
     fn receive(&self, chunk: &mut [u8], deadline: Instant) -> io::Result<usize> {
@@ -94,6 +71,37 @@ impl Socket {
         self.stream.set_read_timeout(Some(left.ok_or(ErrorKind::TimedOut)?))?;
         (&self.stream).read(chunk)
     }
+}
+
+/// Says whether a prompt ended the reply.
+pub(crate) fn read_lines(
+    path: &Path,
+    mut receive: impl FnMut(&mut [u8]) -> io::Result<usize>,
+    mut on_line: impl FnMut(&str),
+) -> Result<bool, Failure> {
+    let (mut partial, mut chunk) = (Vec::new(), [0; 16 << 10]);
+    while partial != PROMPT {
+        let length = match receive(&mut chunk) {
+            Ok(0) => return Ok(false),
+            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+            result => result.map_err(|error| broken(path, &error))?,
+        };
+        for piece in chunk[..length].split_inclusive(|&byte| byte == b'\n') {
+            partial.extend(piece);
+            if partial.pop_if(|byte| *byte == b'\n').is_some() {
+                if partial.starts_with(b"Permission denied") {
+                    let message = format!("{} must have the level admin", path.display());
+                    return Err(Failure::new(FailureKind::Forbidden, message));
+                }
+                on_line(&String::from_utf8_lossy(&partial));
+                partial.clear();
+            }
+        }
+        if partial.len() > MAX_LINE_BYTES {
+            return Err(too_long("a line", MAX_LINE_BYTES));
+        }
+    }
+    Ok(true)
 }
 
 /// The lines that `read` gives, without blank ones at the ends.

@@ -60,11 +60,8 @@ impl Worker {
     /// Whether it loaded the fragment of `group`.
     fn has_loaded(&self, group: &Group) -> Result<bool, Failure> {
         let command = format!("get var {}", mark_variable(group.name()));
-        match self.ask(&command)? {
-            it if it.starts_with("Variable not found") => Ok(false),
-            it if !it.contains(" value=<") => Err(unexpected(&command, &it)),
-            it => Ok(it.ends_with(&format!(" value=<{}>", Owner::of(group).mark()))),
-        }
+        let reply = self.ask(&command)?;
+        has_value(&reply, &Owner::of(group).mark()).ok_or_else(|| unexpected(&command, &reply))
     }
 
     /// The backend of `group`, or a conflict if it came from anywhere but the group's fragment.
@@ -102,15 +99,29 @@ impl Worker {
     /// The members that a stream points to. One that is retrying is not counted as a connection.
     pub(crate) fn referenced(&self, name: &GroupName) -> Result<BTreeSet<Member>, Failure> {
         let (mut members, mut has_streams) = (BTreeSet::new(), false);
-        let prefix = format!(" be={name} srv=");
         self.0.ask_by_line("show sess", |line| {
             has_streams |= line.contains(" srv=");
-            let server = line.split_once(&prefix).and_then(|(_, rest)| rest.split(' ').next());
-            members.extend(server.and_then(Member::named));
+            members.extend(member_of_stream(name, line));
         })?;
         // The command is a stream itself.
         if has_streams { Ok(members) } else { Err(unexpected("show sess", "no streams")) }
     }
+}
+
+/// Reads an answer to `get var`.
+pub(crate) fn has_value(reply: &str, wanted: &str) -> Option<bool> {
+    if reply.starts_with("Variable not found") {
+        return Some(false);
+    }
+    let (_, value) = reply.split_once(" value=<")?;
+    Some(value.strip_suffix('>') == Some(wanted))
+}
+
+/// Reads a line of `show sess`.
+pub(crate) fn member_of_stream(backend: &GroupName, line: &str) -> Option<Member> {
+    let (_, rest) = line.split_once(" be=")?;
+    let rest = rest.strip_prefix(backend.as_str())?.strip_prefix(" srv=")?;
+    Member::named(rest.split(' ').next()?)
 }
 
 pub(crate) fn parse_backend(reply: &str) -> Option<Backend> {

@@ -205,7 +205,7 @@ impl Node {
     }
 }
 
-fn parse_range(text: &str) -> Option<(IpAddr, u8)> {
+pub(super) fn parse_range(text: &str) -> Option<(IpAddr, u8)> {
     let (address, length) = text.split_once('/')?;
     Some((core::parse_address(address)?, length.parse().ok()?))
 }
