@@ -179,3 +179,122 @@ fn a_slow_fetch_is_repeated_less_often() {
     discovery.handle(now, Input::Fetched(ticket, catalog()));
     assert!((10..20).contains(&next_fetch(&mut discovery, &mut now).1.as_secs()));
 }
+
+#[test]
+fn a_suggestion_is_one_slip_away_or_two_for_a_long_name() {
+    for (typed, expected) in [
+        ("xods", Some("pods")),
+        ("podx", Some("pods")),
+        ("ods", Some("pods")),
+        ("xpods", Some("pods")),
+        ("poxds", Some("pods")),
+        ("opds", Some("pods")),
+        ("eevnts", Some("events")),
+        ("evetns", Some("events")),
+        ("evnts", Some("events")),
+        ("xxpods", None),
+        ("xxds", None),
+        ("opsd", None),
+        ("dpos", None),
+        ("xidgexs", None),
+        ("xidgexts", Some("widgets")),
+        ("edploymnets", Some("deployments")),
+        ("ploymentz", None),
+        ("xxxloyments", None),
+        ("widgets.v1.exmple.io", Some("widgets.v1.example.io")),
+    ] {
+        let Err(Unresolved::Unknown { nearest, .. }) = catalog().resolve(&typed.parse().unwrap())
+        else {
+            panic!("{typed} is known")
+        };
+        assert_eq!(nearest.as_deref(), expected, "{typed}");
+    }
+}
+
+#[test]
+fn a_name_may_be_as_long_as_the_longest_kind_version_and_group() {
+    let longest = [63, 63, 253].map(|length| "a-".repeat(length)[..length].to_owned()).join(".");
+    assert_eq!(longest.parse::<KindName>().unwrap().to_string(), longest);
+    let refusal = format!("{longest}a").parse::<KindName>().unwrap_err();
+    assert_eq!(refusal.to_string(), "it is longer than any kind's name");
+    assert_eq!(KindName::exact("apps", "v1", "A\n").to_string(), r"A\n.v1.apps");
+}
+
+#[test]
+fn a_kind_needs_both_verbs_and_is_found_by_its_own_singular() {
+    let mouse = |group, verbs: &[&str]| {
+        let kind = Kind::new(ResourceType::new(group, "v1", "Rodent", "mice"), false);
+        kind.with_singular("mouse").with_verbs(verbs).with_categories(["pets"])
+    };
+    let mut catalog = Catalog::default();
+    catalog.add(mouse("a.io", &["list"]));
+    catalog.add(mouse("b.io", &["watch"]));
+    catalog.add(mouse("c.io", &["get", "list", "watch"]));
+    catalog.add(mouse("d.io", &["list", "watch"]));
+    assert_eq!(
+        ["mouse.a", "mouse.b", "mouse.c", "pets", "pets.c"].map(|name| describe(&catalog, name)),
+        [
+            "mice.v1.a.io cannot be listed and watched",
+            "mice.v1.b.io cannot be listed and watched",
+            "mice.v1.c.io",
+            "it is a category of 2 kinds",
+            "the server has no such kind",
+        ]
+    );
+    assert!(!mouse("a.io", &[]).is_namespaced());
+}
+
+#[test]
+fn a_change_of_answer_is_announced_once_and_an_outage_ends_with_the_same_catalog() {
+    let (mut discovery, mut now) = (Discovery::new(1), Instant::ORIGIN);
+    let want = discovery.want(now, "gizmos".parse().unwrap());
+    let down = Failure::new(FailureKind::Connection, "refused");
+    for (is_up, is_news) in
+        [(true, true), (true, false), (false, true), (false, false), (true, true)]
+    {
+        let (ticket, _) = next_fetch(&mut discovery, &mut now);
+        let input = if is_up {
+            Input::Fetched(ticket, catalog())
+        } else {
+            Input::Failed(ticket, down.clone())
+        };
+        discovery.handle(now, input);
+        assert_eq!(discovery.poll_output(), is_news.then_some(Output::Changed(want)));
+        assert_eq!(discovery.catalog(), Some(&catalog()));
+    }
+    discovery.forget(want);
+    assert_eq!(discovery.catalog(), None);
+}
+
+#[test]
+fn a_fetch_that_hangs_is_cancelled_and_repeated_with_backoff() {
+    let (mut discovery, mut now) = (Discovery::new(1), Instant::ORIGIN);
+    let want = discovery.want(now, "pods".parse().unwrap());
+    let (hung, _) = next_fetch(&mut discovery, &mut now);
+    for least in [800, 1600, 3200] {
+        let pause = next_fetch(&mut discovery, &mut now).1.as_millis() - 30_000;
+        assert!((least..least * 2).contains(&pause), "{pause}");
+    }
+    discovery.handle(now, Input::Fetched(hung, catalog()));
+    assert_eq!(
+        discovery.answer(want).unwrap().as_ref().unwrap_err().to_string(),
+        "cannot look it up: timed out: the server did not list its kinds within 30s"
+    );
+}
+
+#[test]
+fn a_kind_is_kept_only_for_the_silence_of_its_own_group_and_version() {
+    for (silent, is_kept) in
+        [(("apps", "v1"), true), (("apps", "v2"), false), (("batch", "v1"), false)]
+    {
+        let (mut discovery, mut now) = (Discovery::new(1), Instant::ORIGIN);
+        let want = discovery.want(now, "deployments".parse().unwrap());
+        let mut later = Catalog::default();
+        later.add_unavailable(silent.0, silent.1);
+        for served in [catalog(), later] {
+            let (ticket, _) = next_fetch(&mut discovery, &mut now);
+            discovery.handle(now, Input::Fetched(ticket, served));
+        }
+        assert_eq!(discovery.answer(want).unwrap().is_ok(), is_kept, "{silent:?}");
+    }
+}

@@ -126,3 +126,36 @@ fn stopping_stops_every_informer_and_refuses_new_claims() {
     assert_eq!(outputs(&mut factory), [Output::Stop(claim.informer())]);
     assert!(factory.acquire(pods(), Phase::Ordinary).is_err());
 }
+
+#[test]
+fn an_identity_adds_up_its_selectors_and_shows_every_part() {
+    let narrow = (pods().with_namespace("n\n").with_labels("a=b").with_labels("c"))
+        .with_fields("d=e")
+        .with_metadata_only(true);
+    let parts = (narrow.namespace(), narrow.labels(), narrow.fields());
+    assert_eq!(parts, (Some("n\n"), Some("a=b,c"), Some("d=e")));
+    assert_eq!([&narrow, &pods()].map(Identity::is_metadata_only), [true, false]);
+    assert_eq!(
+        [narrow, pods()].map(|it| it.to_string()),
+        [r"pods in n\n with labels a=b,c with fields d=e (metadata only)", "pods"]
+    );
+}
+
+#[test]
+fn the_status_says_what_holds_an_informer_back() {
+    let mut factory = Factory::new(Config::new("api").gated(true), 1);
+    let core = acquire(&mut factory, roles("v1"), Phase::Core);
+    let [ordinary, _] = [0; 2].map(|_| acquire(&mut factory, pods(), Phase::Ordinary));
+    let holds = |factory: &Factory<_>| {
+        [core, ordinary].map(|it| factory.status(it).unwrap().hold.map(|hold| hold.to_string()))
+    };
+    let unstarted = |phase| Some(format!("the {phase} phase has not been started"));
+    assert_eq!(holds(&factory), [unstarted("core"), unstarted("ordinary")]);
+    [Phase::Core, Phase::Ordinary].into_iter().for_each(|phase| factory.start(phase));
+    assert_eq!(holds(&factory), [None, Some("waiting for the core informers to sync".into())]);
+    assert_eq!((factory.status(ordinary).unwrap().users, factory.deadline()), (2, None));
+
+    assert!(factory.is_running());
+    factory.stop();
+    assert!(!factory.is_running() && factory.status(core).is_none());
+}

@@ -12,4 +12,5 @@ mod queue;
 mod registrar;
 mod storage_watch;
 mod syncer;
+mod values;
 mod watch_set;

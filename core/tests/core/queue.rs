@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use keelwatch_core::queue::Priority::{Background, Live};
 use keelwatch_core::queue::{Config, Input, Outcome, Output, Priority, Queue};
-use keelwatch_core::{Instant, Machine, Ticket};
+use keelwatch_core::{Backoff, Instant, Machine, Ticket};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -169,4 +169,99 @@ fn stopping_drains_what_runs_and_drops_the_rest() {
     assert!(!rig.queue.is_drained());
     rig.finish_all(Outcome::Failed);
     assert_eq!((rig.start(), rig.queue.deadline(), rig.queue.is_drained()), (vec![], None, true));
+}
+
+#[test]
+fn the_status_counts_each_key_where_it_is() {
+    let mut rig = Rig::new(Config::default().concurrency(2));
+    rig.add([1, 2], Live);
+    rig.start();
+    rig.finish_all(Outcome::Failed);
+    rig.queue.hold(&9);
+    rig.add([3, 4, 5, 5], Live);
+    rig.add([6, 7], Background);
+    rig.start();
+    let it = rig.queue.status();
+    assert_eq!([it.queued, it.running, it.scheduled, it.held, it.failing], [3, 2, 2, 1, 2]);
+    assert_eq!((it.adds, it.retries), (7, 2));
+    assert!(rig.queue.running().eq([(&3, rig.now), (&4, rig.now)]));
+
+    rig.finish_all(Outcome::Again(SECOND));
+    assert_eq!(rig.queue.status().retries, 2, "a requeue is no retry");
+}
+
+#[test]
+fn a_run_says_how_long_its_key_waited() {
+    let mut rig = Rig::new(Config::default());
+    rig.queue.set_paused(rig.now, true);
+    rig.add([1], Live);
+    assert_eq!(rig.start(), []);
+    rig.queue.set_paused(rig.now + SECOND, false);
+    assert!(matches!(rig.queue.poll_output(), Some(Output::Run { waited: SECOND, .. })));
+}
+
+#[test]
+fn a_failure_may_choose_its_own_delay_or_none() {
+    let mut rig = Rig::new(Config::default());
+    rig.add([1], Live);
+    rig.start();
+    rig.finish_all(Outcome::FailedWithDelay(Some(SECOND * 7)));
+    assert_eq!((rig.timeout(), rig.start()), (SECOND * 7, vec![1]));
+    rig.finish_all(Outcome::FailedWithDelay(None));
+    let status = rig.queue.status();
+    assert_eq!((rig.queue.deadline(), status.failing, status.retries), (None, 1, 1));
+}
+
+#[test]
+fn a_retry_that_has_run_has_spent_its_share_of_the_rate() {
+    let mut rig = Rig::new(Config::default().retry_rate(SECOND * 10, 0));
+    rig.add([1], Live);
+    for _ in 0..3 {
+        rig.start();
+        rig.finish_all(Outcome::Failed);
+        assert_eq!(rig.timeout(), SECOND * 10);
+    }
+
+    let mut rig = Rig::new(Config::default().retry_rate(SECOND * 10, 1));
+    rig.add([1], Live);
+    let waits = [0; 3].map(|_| {
+        rig.start();
+        rig.finish_all(Outcome::Failed);
+        rig.timeout().as_secs()
+    });
+    assert_eq!(waits, [0, 9, 10]);
+}
+
+#[test]
+fn keys_that_fail_together_are_retried_apart() {
+    let backoff = Backoff::new(SECOND, SECOND);
+    let mut rig = Rig::new(Config::default().backoff(backoff));
+    rig.add(0..32, Live);
+    rig.start();
+    rig.finish_all(Outcome::Failed);
+    let retried = [999, 500, 501].map(|millis| {
+        rig.now = rig.now + Duration::from_millis(millis);
+        rig.queue.handle_timeout(rig.now);
+        rig.start().len()
+    });
+    assert!(matches!(retried, [0, early @ 8..=24, late] if early + late == 32), "{retried:?}");
+}
+
+#[test]
+fn debounce_does_not_delay_a_key_that_is_already_due() {
+    let mut rig = Rig::new(Config::default().debounce(SECOND).concurrency(1));
+    rig.add([1, 2], Background);
+    rig.timeout();
+    rig.add([2], Live);
+    assert_eq!((rig.order(), rig.queue.deadline()), (vec![2, 1], None));
+    assert!(!rig.queue.is_drained(), "it has not been stopped");
+}
+
+#[test]
+fn live_turns_count_only_while_something_waits_behind_them() {
+    let mut rig = Rig::new(Config::default().concurrency(20));
+    rig.add(1..=40, Live);
+    rig.start();
+    rig.add([100], Background);
+    assert_eq!(rig.order().iter().position(|key| *key == 100), Some(15));
 }

@@ -189,3 +189,50 @@ fn a_subset_fills_in_hash_order_and_then_keeps_its_members() {
     rig.run(0);
     assert_eq!((nodes(&rig).len(), nodes(&rig).intersection(&before).count()), (3, 2));
 }
+
+#[test]
+fn a_pod_that_two_slices_list_is_one_member_and_no_problem() {
+    let mut rig = Rig::serving(Limits::default(), [1]);
+    rig.put_pod(1, |pod| pod.gate_is_closed = true);
+    rig.put(Observation::Slice(slice("a-2", "a", [1])));
+    assert_eq!((rig.run(60), rig.events()), (vec![], vec![]));
+}
+
+#[test]
+fn the_first_pod_wins_an_address_in_either_order() {
+    for order in [[1, 2], [2, 1]] {
+        let (mut rig, mut slice) = (Rig::serving(Limits::default(), [1]), slice("a-1", "a", order));
+        rig.world.checks_members = false;
+        rig.put_pod(2, |it| (it.addresses, it.node) = (vec![address(1)], "node1".into()));
+        slice.endpoints.iter_mut().for_each(|it| it.address = "10.0.0.1".into());
+        rig.put(Observation::Slice(slice));
+        assert_eq!(rig.run(60), NOTHING, "{order:?}");
+    }
+}
+
+#[test]
+fn an_ipv6_range_is_checked_to_the_bit() {
+    for (written, members) in [("fd00::ff", 1), ("fd00::100", 0)] {
+        let mut rig = Rig::with(Config::default().check_pod_ranges(true), Limits::default());
+        let (mut ranged, mut slice) = (node(0, "x"), slice("a-1", "a", [1]));
+        ranged.pod_ranges = vec![("fd00::".parse().unwrap(), 120)];
+        slice.endpoints[0].address = written.into();
+        rig.put_pod(1, |pod| pod.addresses = vec![written.parse().unwrap()]);
+        [Observation::Node(ranged), Observation::Slice(slice)]
+            .into_iter()
+            .for_each(|it| rig.put(it));
+        rig.put_service(service("a", &[(80, "web")]));
+        rig.run(1);
+        assert_eq!(rig.members("web").len(), members, "{written}");
+    }
+}
+
+#[test]
+fn a_node_without_an_address_is_left_out_and_reported() {
+    let (mut rig, mut bare) = (l4(Mode::L4Cluster(Reach::Internal), &[2], 0), node(1, "v"));
+    bare.addresses.clear();
+    rig.put(Observation::Node(bare));
+    rig.run(10);
+    assert_eq!(Vec::from_iter(nodes(&rig)), ["node0"]);
+    assert!(rig.events()[0].contains("node node1 is left out: it has no internal address"));
+}

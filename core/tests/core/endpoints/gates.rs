@@ -126,3 +126,60 @@ fn a_pod_that_can_never_be_a_member_is_reported_while_it_waits() {
         "{events:?}"
     );
 }
+
+#[test]
+fn a_pod_that_is_ending_does_not_wait() {
+    let endings: [fn(&mut Pod); 2] = [|it| it.terminating = true, |it| it.finished = true];
+    for end in endings {
+        let mut rig = Rig::with(Config::default(), Limits::default());
+        rig.put_pod(1, |pod| {
+            pod.gate_is_closed = true;
+            end(pod);
+        });
+        assert_eq!(rig.run(60), NOTHING);
+        assert_eq!(rig.world.controller.status(rig.world.now).closed_gates, 0);
+    }
+}
+
+#[test]
+fn an_opening_that_is_being_retried_ends_when_a_service_asks_for_a_group() {
+    let mut rig = Rig::with(Config::default(), Limits::default());
+    rig.put_pod(1, |pod| pod.gate_is_closed = true);
+    assert_eq!(rig.run_failing(0, "open", 1), [OPEN]);
+    rig.put_service(service("a", &[(80, "web")]));
+    assert_eq!(rig.run(600), ["ensure record n/web"]);
+}
+
+#[test]
+fn a_service_gates_only_the_pods_that_its_whole_selector_matches() {
+    let mut rig = Rig::with(Config::default(), Limits::default());
+    let (mut narrow, mut manual) = (service("a", &[(80, "web")]), service("b", &[(80, "api")]));
+    narrow.selector.insert("tier".into(), "front".into());
+    manual.selector.clear();
+    [narrow, manual].into_iter().for_each(|it| rig.put_service(it));
+    rig.put_pod(1, |pod| pod.gate_is_closed = true);
+    rig.put_pod(2, |pod| {
+        pod.gate_is_closed = true;
+        pod.labels.insert("tier".into(), "front".into());
+    });
+    assert!(rig.run(600).contains(&OPEN.into()));
+    assert_eq!((reasons(&rig).len(), rig.count("read")), (1, 1));
+}
+
+#[test]
+fn a_gate_stays_closed_while_a_service_nearby_cannot_be_read() {
+    let mut rig = Rig::with(Config::default(), Limits::default());
+    let garbled = keelwatch_core::Unreadable::new(Some(key("a")), None, "garbled");
+    rig.put(Observation::Unreadable(View::Services, vec![garbled]));
+    rig.put_pod(1, |pod| pod.gate_is_closed = true);
+    assert_eq!(rig.run(600), NOTHING);
+    rig.put(Observation::Unreadable(View::Services, vec![]));
+    assert_eq!(rig.run(0), [OPEN]);
+}
+
+#[test]
+fn a_successor_without_a_gate_keeps_the_member() {
+    let mut rig = Rig::serving(Limits::default(), [1]);
+    rig.put_pod(1, |pod| pod.reference = Reference::new(key("p1"), "new"));
+    assert_eq!(rig.run(60), NOTHING);
+}

@@ -4,6 +4,9 @@ mod calculators;
 mod gates;
 mod members;
 mod requests;
+mod status;
+mod timing;
+mod values;
 
 use std::time::Duration;
 
@@ -31,7 +34,11 @@ impl Rig {
 
     /// With the nodes 0 and 1 in the zones `x` and `y`, and the group `web` of these Pods of `a`.
     fn serving(limits: Limits, pods: impl IntoIterator<Item = u32>) -> Self {
-        let mut rig = Self::with(Config::default(), limits);
+        Self::serving_with(Config::default(), limits, pods)
+    }
+
+    fn serving_with(config: Config, limits: Limits, pods: impl IntoIterator<Item = u32>) -> Self {
+        let mut rig = Self::with(config, limits);
         rig.put(Observation::Node(node(0, "x")));
         rig.put(Observation::Node(node(1, "y")));
         rig.put_service(service("a", &[(80, "web")]));
@@ -121,6 +128,20 @@ impl Rig {
         zones
             .flat_map(|(zone, members)| members.keys().map(move |it| format!("{zone} {it}")))
             .collect()
+    }
+
+    /// How many requests so far begin with `verb`.
+    fn count(&self, verb: &str) -> usize {
+        let is_meant =
+            |it: &&Output| matches!(it, Output::Request(_, it) if it.to_string().starts_with(verb));
+        self.world.trace.iter().filter(is_meant).count()
+    }
+
+    fn troubles(&self) -> Vec<String> {
+        Vec::from_iter(self.world.trace.iter().filter_map(|it| match it {
+            Output::Trouble { key, message, .. } => Some(format!("{key}: {message}")),
+            _ => None,
+        }))
     }
 
     fn set_memberships(&mut self, membership: Membership) {

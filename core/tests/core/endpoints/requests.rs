@@ -301,3 +301,21 @@ fn the_record_of_a_refused_name_goes_when_another_is_tried() {
     }
     assert!(rig.world.objects.records.keys().map(Key::name).eq(["web", "z"]));
 }
+
+#[test]
+fn a_request_may_reach_each_limit() {
+    let (mut rig, ports) = (Rig::serving(Limits::default(), []), 1..=256);
+    let mut widest =
+        asking(|it| it.ports = ports.clone().map(|it| (it, PortAsk::default())).collect());
+    let template = widest.ports[0].clone();
+    widest.ports = Vec::from_iter(ports.map(|number| {
+        let mut port = template.clone();
+        port.number = number;
+        port
+    }));
+    widest.ask.iter_mut().flatten().for_each(|ask| ask.zones = vec!["x".into(); 64]);
+    rig.put_service(widest);
+    rig.run_holding(0, "");
+    assert_eq!(rig.events(), NOTHING);
+    assert_eq!(rig.world.controller.status(rig.world.now).services[0].groups.len(), 1 + 256);
+}

@@ -108,3 +108,21 @@ fn an_object_that_could_not_be_indexed_is_an_error_in_every_lookup_until_it_can(
     rig.informer.remove_index(index);
     assert_eq!(rig.lookup(index, "other"), Err(NotReady::UnknownIndex));
 }
+
+#[test]
+fn an_index_is_ready_when_the_last_object_that_it_lacked_is_deleted() {
+    let mut rig = Rig::synced(&[thing("a", 1)]);
+    let index = rig.informer.add_index(rig.now).unwrap();
+    rig.reply(Reply::Deleted(thing("a", 11)));
+    assert_eq!(rig.notices, [Notice::IndexReady(index)]);
+}
+
+#[test]
+fn an_answer_without_values_is_not_asked_for_again_at_once() {
+    let mut rig = Rig::synced(&[thing("a", 1)]);
+    rig.informer.add_index(rig.now).unwrap();
+    let (ticket, things) = rig.take_index_request().unwrap();
+    let items = things.into_iter().map(Item::new).collect();
+    rig.informer.handle(rig.now, Input::Indexed { ticket, items });
+    assert_eq!(rig.take_index_request(), None);
+}

@@ -176,3 +176,67 @@ fn a_rejected_stream_is_no_failure_until_pages_are_rejected_too() {
     rig.fail(FailureKind::Rejected);
     assert_eq!(rig.last_failure().kind(), FailureKind::Rejected);
 }
+
+#[test]
+fn a_list_may_reach_each_limit() {
+    let mut rig = Rig::new(Config::default().streaming(false).max_objects(2).max_list_bytes(200));
+    rig.page(&[thing("a", 1), thing("b", 2)], 10, None);
+    assert_eq!(rig.stored().len(), 2);
+}
+
+#[test]
+fn what_is_deleted_during_a_streaming_list_is_never_stored() {
+    let mut rig = Rig::new(Config::default());
+    ["a", "b", "c"].into_iter().for_each(|name| rig.put(thing(name, 1)));
+    rig.reply(Reply::Deleted(thing("a", 2)));
+    let key = Some(thing("b", 3).key);
+    rig.reply(Reply::DeletedUnreadable(keelwatch_core::Unreadable::new(key, None, "cut")));
+    assert_eq!(rig.informer.weight(), 100);
+    rig.reply(Reply::InitialEventsEnd("10".into()));
+    assert_eq!(rig.stored(), [thing("c", 1)]);
+}
+
+#[test]
+fn only_a_stream_that_got_going_counts_against_streaming() {
+    for (is_opened, kind, next) in [
+        (false, FailureKind::Connection, "stream"),
+        (true, FailureKind::Throttled, "stream"),
+        (true, FailureKind::Connection, "list"),
+    ] {
+        let mut rig = Rig::new(Config::default());
+        for _ in 0..2 {
+            if is_opened {
+                rig.reply(Reply::Opened);
+            }
+            rig.fail(kind);
+            rig.timeout();
+        }
+        assert_eq!(rig.last_request(), next, "{kind:?}");
+    }
+
+    // One that is never answered says nothing of what the server supports.
+    let mut rig = Rig::new(Config::default());
+    rig.timeout();
+    rig.timeout();
+    assert_eq!(rig.requests, ["stream", "cancel", "stream"]);
+}
+
+#[test]
+fn a_throttled_first_page_starts_the_list_afresh() {
+    let mut rig = Rig::paged();
+    rig.put(thing("a", 1));
+    rig.fail(FailureKind::Throttled);
+    rig.timeout();
+    rig.page(&[], 10, None);
+    assert_eq!(rig.stored(), []);
+}
+
+#[test]
+fn a_slow_list_has_time_for_as_long_as_it_brings_new_objects() {
+    let mut rig = Rig::paged();
+    for name in ["a", "b", "c"] {
+        rig.wait(60);
+        rig.put(thing(name, 1));
+    }
+    assert_eq!(rig.requests, ["list"]);
+}

@@ -2,7 +2,9 @@
 
 mod indexes;
 mod listing;
+mod reading;
 mod recovery;
+mod status;
 mod subscribers;
 mod unreadable;
 

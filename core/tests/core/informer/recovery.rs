@@ -242,3 +242,49 @@ fn a_write_is_reached_with_its_event_or_after_five_live_minutes() {
     rig.wait(1);
     assert_eq!(rig.others, [Output::Reached(unseen)]);
 }
+
+#[test]
+fn a_quiet_watch_that_lasted_a_second_is_probed_without_a_failure() {
+    let mut rig = Rig::synced(&[]);
+    rig.wait(1);
+    rig.reply(Reply::Closed);
+    assert_eq!((rig.requests, rig.notices), (vec!["probe".into()], vec![]));
+}
+
+#[test]
+fn expiry_after_two_healthy_minutes_relists_at_once_unless_the_server_asks_for_time() {
+    let expired = Failure::new(FailureKind::Expired, "too old");
+    let patient = expired.clone().with_retry_after(Duration::from_secs(5));
+    for (failure, next) in [(expired, "list"), (patient, "")] {
+        let mut rig = Rig::synced(&[]);
+        for version in ["11", "12"] {
+            rig.wait(60);
+            rig.reply(Reply::Bookmark(version.into()));
+        }
+        rig.reply(Reply::Failed(failure));
+        assert_eq!(rig.last_request(), next);
+    }
+}
+
+#[test]
+fn a_bookmark_that_is_empty_or_behind_moves_nothing() {
+    let mut rig = Rig::synced(&[]);
+    for version in ["11", "", "9"] {
+        rig.reply(Reply::Bookmark(version.into()));
+    }
+    rig.reply(Reply::Closed);
+    assert_eq!(rig.requests, ["watch 11"]);
+}
+
+#[test]
+fn a_wait_for_a_write_sets_a_deadline_and_ends_with_the_informer() {
+    let mut rig = Rig::new(Config::default().streaming(false).silence_timeout(Duration::MAX));
+    rig.page(&[], 10, None);
+    rig.reply(Reply::Opened);
+    let first = rig.informer.await_version(rig.now, "99");
+    assert_eq!(rig.timeout(), Duration::from_secs(300));
+    let second = rig.informer.await_version(rig.now, "99");
+    rig.informer.stop();
+    rig.drain();
+    assert_eq!(rig.others, [first, second].map(Output::Reached));
+}

@@ -134,3 +134,49 @@ fn a_subscriber_that_wants_every_state_gets_each_or_is_told_of_the_gap() {
     rig.page(&[], 1000, None);
     assert_eq!(rig.changes(subscriber), [Change::Gap]);
 }
+
+#[test]
+fn a_subscriber_is_woken_once_for_each_run_of_changes() {
+    let mut rig = Rig::synced(&[]);
+    let subscriber = rig.subscriber();
+    rig.others.clear();
+    rig.page(&[thing("a", 11), thing("b", 12)], 12, None);
+    rig.informer.poll_change(subscriber);
+    rig.put(thing("c", 13));
+    assert_eq!(rig.others, [Output::Wake(subscriber)]);
+
+    rig.changes(subscriber);
+    rig.expire();
+    rig.page(&rig.stored(), 20, None);
+    assert_eq!(rig.others.len(), 1, "a relist without news wakes nobody");
+    rig.put(thing("d", 21));
+    assert_eq!(rig.others.len(), 2);
+}
+
+#[test]
+fn a_resync_neither_hides_a_waiting_change_nor_piles_up() {
+    let resyncing = Subscribe::default().resync(Duration::from_secs(1));
+    for options in [resyncing.clone(), resyncing.every_state()] {
+        let mut rig = Rig::synced(&[thing("a", 1), thing("b", 2)]);
+        let subscriber = rig.informer.subscribe(rig.now, options).unwrap();
+        rig.changes(subscriber);
+        rig.wait(1);
+        rig.put(thing("a", 11));
+        rig.wait(1);
+        let changed = Change::modified(thing("a", 1), thing("a", 11));
+        assert_eq!(rig.changes(subscriber), [changed, Change::Resynced(thing("b", 2))]);
+    }
+}
+
+#[test]
+fn an_inherited_object_that_cannot_be_read_is_settled_once_it_can() {
+    let mut rig = Rig::synced(&[thing("a", 1), thing("b", 2).with_uid(2)]);
+    let garbled = keelwatch_core::Unreadable::new(Some(thing("a", 0).key), Some("11"), "cut");
+    rig.reply(Reply::Unreadable(garbled));
+    let held = vec![thing("a", 0), thing("b", 1)];
+    let subscriber = rig.informer.subscribe_holding(rig.now, Subscribe::default(), held).unwrap();
+    let successor = Change::Added(thing("b", 2).with_uid(2));
+    assert_eq!(rig.changes(subscriber), [tombstone(thing("b", 1)), successor, Change::Synced]);
+    rig.put(thing("a", 12));
+    assert_eq!(rig.changes(subscriber), [Change::modified(thing("a", 0), thing("a", 12))]);
+}

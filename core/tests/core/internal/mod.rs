@@ -1,5 +1,6 @@
 //! The decisions that only keelwatch's own adapters use.
 
+mod fleet;
 mod follower;
 mod gatekeeper;
 mod pace;

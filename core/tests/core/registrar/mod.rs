@@ -2,6 +2,7 @@
 
 mod contents;
 mod sink;
+mod status;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -87,3 +87,21 @@ fn draining_during_a_backoff_finishes_without_another_attempt() {
     assert_eq!(rig.asked(), NOTHING);
     assert_eq!((rig.poll(), rig.watch.is_finished()), (None, true));
 }
+
+#[test]
+fn by_default_sixteen_mebibytes_fill_the_buffer_and_a_revision_may_be_larger() {
+    let mut rig = Rig::following(Config::default());
+    rig.send([create("x", &"v".repeat((16 << 20) - 9), 11)]);
+    assert!(rig.watch.has_room());
+    rig.send([create("y", &"v".repeat(17 << 20), 12)]);
+    let status = rig.watch.status();
+    assert_eq!((rig.watch.has_room(), status.buffered_events, status.decoding), (false, 2, 2));
+    assert_eq!(status.failure, None);
+}
+
+#[test]
+fn a_change_weighs_its_key_and_both_values() {
+    let mut rig = Rig::following(Config::default());
+    rig.send([update("x", "old", "newer", 11)]);
+    assert_eq!(rig.watch.status().buffered_bytes, "pods/a/xoldnewer".len());
+}

@@ -103,3 +103,20 @@ fn debug_output_shows_keys_but_no_values() {
         assert!(!text.contains(SECRET) && !text.contains(bytes.trim_matches(['[', ']'])), "{text}");
     }
 }
+
+#[test]
+fn a_bad_value_is_named_with_its_reason() {
+    let mut rig = Rig::following(Config::default().survive_bad_values(true));
+    rig.send([create("x\n", "bad", 11)]);
+    rig.decode(0);
+    let Some(Ok(Event::Unreadable(value))) = rig.watch.poll_event(rig.now) else { panic!() };
+    assert_eq!(value.reason(), "corrupt");
+    assert_eq!(value.to_string(), r"pods/a/x\n at revision 11: corrupt");
+}
+
+#[test]
+fn no_more_values_are_decoded_at_once_than_was_chosen() {
+    let mut rig = Rig::following(Config::default().concurrency(3));
+    rig.send((11..20).map(|revision| create("x", "v", revision)));
+    assert_eq!((rig.decoding.len(), rig.watch.status().decoding), (3, 3));
+}

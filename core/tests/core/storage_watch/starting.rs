@@ -92,3 +92,21 @@ fn a_single_key_has_no_end_and_no_children() {
     rig.send([delete("x", "v", 21)]);
     assert_eq!(rig.events(), ["added x=v@2", "deleted x=v@21"]);
 }
+
+#[test]
+fn a_range_is_shown_by_its_keys() {
+    assert_eq!(
+        (pods().to_string(), format!("{:?}", pods())),
+        ("pods/a/".into(), "pods/a/..pods/a0".into())
+    );
+    assert!(
+        pods().contains(b"pods/a/") && !pods().contains(b"pods/a0") && !pods().contains(b"pods/a")
+    );
+}
+
+#[test]
+fn the_first_member_is_one_that_exists() {
+    for (count, first, asked) in [(3, 5, 2), (0, 5, 0)] {
+        assert_eq!(Rig::new(Config::default().members(count, first)).member, asked);
+    }
+}
