@@ -7,6 +7,7 @@ mod real;
 mod simulated;
 mod sinks;
 mod sources;
+mod threads;
 
 use std::sync::Arc;
 

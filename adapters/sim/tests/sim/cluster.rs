@@ -95,6 +95,25 @@ async fn hooks_change_refuse_and_read() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_hook_sees_the_stored_object_and_the_subresource() {
+    let (cluster, (seen, writes)) = (Cluster::new(0), std::sync::mpsc::channel());
+    cluster.admit(move |write| {
+        let phase = write.old_object().map(|it| it["status"]["phase"].clone());
+        seen.send((write.is_status(), phase)).unwrap();
+        Ok(())
+    });
+    let pods = Api::<Pod>::default_namespaced(cluster.client());
+    let pod = json!({ "metadata": { "name": "a" }, "spec": { "containers": [{ "name": "a" }] } });
+    pods.create(&Default::default(), &serde_json::from_value(pod).unwrap()).await.unwrap();
+    for phase in ["Running", "Failed"] {
+        let status = Patch::Merge(json!({ "status": { "phase": phase } }));
+        pods.patch_status("a", &Default::default(), &status).await.unwrap();
+    }
+    let writes = Vec::from_iter(writes.try_iter());
+    assert_eq!((&writes[0], &writes[2]), (&(false, None), &(true, Some(json!("Running")))));
+}
+
+#[tokio::test(start_paused = true)]
 async fn what_is_not_modelled_is_refused_until_stubbed() {
     let cluster = Cluster::new(0);
     for path in [
