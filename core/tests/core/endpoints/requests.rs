@@ -181,7 +181,18 @@ fn a_foreign_group_is_reported_and_never_touched() {
 }
 
 #[test]
-fn a_zone_that_cannot_be_deleted_keeps_the_record_until_it_can() {
+fn a_group_that_was_taken_over_during_a_restart_is_no_longer_named() {
+    let mut rig = Rig::serving(Limits::default(), [1]);
+    let theirs = Group::new("another", Claim::new(key("a"), 80, "web".parse().unwrap()));
+    rig.world.balancer.0.get_mut("web").unwrap().0 = theirs;
+    rig.world.restart();
+    assert_eq!(rig.run(60), ["ensure record n/web"]);
+    assert_eq!(rig.advert("a"), "");
+    assert_eq!(rig.standing("web"), (vec![], Some("NameConflict".into())));
+}
+
+/// The group `web` is no longer wanted, and its deletion has failed in the zone `y` only.
+fn half_deleted() -> Rig {
     let mut rig = Rig::serving(Limits::default(), [1]);
     rig.put_service(service("a", &[]));
     rig.world.run_for(Duration::ZERO, |pending, balancer| {
@@ -193,6 +204,21 @@ fn a_zone_that_cannot_be_deleted_keeps_the_record_until_it_can() {
         }
         true
     });
+    rig
+}
+
+#[test]
+fn the_zones_that_are_left_are_written_again_if_someone_clears_them() {
+    let mut rig = half_deleted();
+    let (record, _) = rig.world.objects.records[&key("web")].clone();
+    rig.put(Observation::Record(record, None));
+    rig.run_failing(60, "delete group", usize::MAX);
+    assert_eq!(rig.standing("web").0, ["y"]);
+}
+
+#[test]
+fn a_zone_that_cannot_be_deleted_keeps_the_record_until_it_can() {
+    let mut rig = half_deleted();
     assert_eq!(
         (rig.writes(), rig.standing("web")),
         (texts(&["delete group web"]), (texts(&["y"]), Some("CleanupFailed".into())))

@@ -159,3 +159,10 @@ fn a_zone_that_is_no_longer_wanted_is_no_longer_a_problem() {
     rig.put(Observation::Gone(View::Nodes, Key::cluster_scoped("node2")));
     assert_eq!((rig.run(600), rig.standing("web").1), (vec![], None));
 }
+
+#[test]
+fn a_zone_that_takes_the_place_of_another_gets_the_group() {
+    let mut rig = Rig::serving(Limits::default(), []);
+    rig.put(Observation::Node(node(1, "z")));
+    assert_eq!(rig.run(0), ["create group web, zone z"]);
+}

@@ -317,3 +317,39 @@ fn a_copy_that_came_and_went_unseen_is_made_again() {
     rig.world.joined.insert("hub".into());
     assert_eq!(rig.run(120), ["read hub/b", "create hub/b"]);
 }
+
+#[test]
+fn a_finalizer_that_is_seen_missing_before_its_answer_comes_is_added_again() {
+    let mut rig = Rig::new();
+    rig.ask(copies(1, &["b"]));
+    rig.run_with(0, "finalizer", None);
+    let Output::Source(ticket, _) = rig.world.pending[0].0 else { panic!() };
+    rig.world.pending[0].1 = Some(Input::Done(ticket, Ok(())));
+    rig.ask(copies(2, &["b"]));
+    assert_eq!(rig.run(0), [ADD, "create hub/b"]);
+}
+
+#[test]
+fn a_withdrawn_copy_leaves_no_trace() {
+    let mut rig = Rig::converged(&["b", "leaving"]);
+    let is_remembered = |rig: &Rig| format!("{:?}", rig.world.fanout).contains("leaving");
+    assert!(is_remembered(&rig));
+    rig.ask(copies(1, &["b"]));
+    rig.run(600);
+    assert!(!is_remembered(&rig));
+}
+
+#[test]
+fn a_copy_that_is_seen_during_the_request_of_another_source_holds_its_finalizer() {
+    let (mut rig, other) = (Rig::new(), key("c/x"));
+    rig.world.ask(&other, copies(1, &[]));
+    rig.ask(copies(1, &["b"]));
+    rig.run_with(0, "hub/", None);
+    rig.world.store(&place("b"), Some((Some((other.clone(), 1)), false)));
+    rig.run_with(0, "hub/", None);
+    rig.world.ask(&other, Demand::Nothing);
+    assert_eq!(rig.run_with(0, "hub/", None), NOTHING);
+    rig.run(60);
+    assert_eq!(rig.held(), ["b a/x 1"]);
+    assert!(!rig.world.sources[&other].has_finalizer());
+}

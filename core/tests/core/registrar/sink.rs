@@ -209,3 +209,15 @@ fn an_unreadable_object_that_is_excluded_is_no_error() {
         (0, vec!["K 0/1".into(), "K 0/0".into()])
     );
 }
+
+#[test]
+fn a_sink_that_fails_everything_is_offered_each_object_in_turn() {
+    let mut rig = Rig::new(Config::default().batch_size(1), kinds("K"), &[]);
+    rig.list("K", &["a", "b", "c", "d"]);
+    for name in ["a", "b", "c", "d", "a", "b"] {
+        assert_eq!(rig.next_batch(), [format!("+K {name}@1")]);
+        rig.answer(Err(failure(FailureKind::Storage).into()));
+        rig.next_batch();
+        rig.wait();
+    }
+}

@@ -113,3 +113,13 @@ fn the_timeout_and_the_backoff_can_be_chosen() {
     assert_eq!(rig.wait(), timeout);
     assert!((pause..pause * 2).contains(&rig.wait()));
 }
+
+#[test]
+fn a_watch_runs_only_from_its_confirmation_until_it_is_unwanted() {
+    let mut rig = Rig::running(&[("a", "K")]);
+    rig.want("a", "L");
+    rig.asks();
+    assert_eq!((rig.set.running(), rig.set.dangling()), (&kinds(""), &kinds("K")));
+    rig.replaced(Ok(()));
+    assert_eq!((rig.set.running(), rig.set.dangling()), (&kinds("L"), &kinds("")));
+}
