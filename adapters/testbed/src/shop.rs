@@ -138,13 +138,15 @@ impl Shop {
             .unwrap_or_default()
     }
 
-    /// The Events on a Service, as `Reason: message`.
+    /// Our Events on a Service, as `Reason: message`.
     pub async fn events(&self, service: &str) -> Vec<String> {
         let events = self.get("events").await;
         let own = events["items"]
             .as_array()
             .unwrap()
             .iter()
+            // The server's repair of cluster IPs warns of some new Services, and gives no source.
+            .filter(|it| it["source"]["component"].is_string())
             .filter(|it| it["involvedObject"]["name"] == service);
         own.map(|it| {
             format!("{}: {}", it["reason"].as_str().unwrap(), it["message"].as_str().unwrap())
