@@ -80,7 +80,7 @@ pub fn answers(input: &[u8]) {
     assert_eq!(Processes::parse(&with("# old workers\n99 worker 1")), Processes::parse(reply));
 
     for member in reply.lines().filter_map(|line| member_of_stream(&name(), line)) {
-        assert!(named.contains(&member) && reply.contains(" be=web srv="));
+        assert!(reply.contains(&format!(" be=web srv={member}")));
     }
     if let Some(path) = admin_socket_in(reply) {
         assert!(path.is_absolute() && reply.contains(&format!("{} admin ", path.display())));
