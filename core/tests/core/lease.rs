@@ -1,10 +1,9 @@
-use std::iter;
 use std::time::Duration;
 
 use keelwatch_core::lease::{Config, Input, Lease, Output, Record, Write};
 use keelwatch_core::{Failure, FailureKind, Instant, Machine, Ticket};
 
-use crate::watch_set::failure;
+use crate::support::{failure, outputs};
 
 /// A candidate called `me`, and a server that answers it at once while it is reachable.
 struct Rig {
@@ -37,7 +36,7 @@ impl Rig {
     fn run_until(&mut self, second: u64) {
         let end = Instant::ORIGIN + Duration::from_secs(second);
         loop {
-            for output in iter::from_fn(|| self.lease.poll_output()).collect::<Vec<_>>() {
+            for output in outputs(&mut self.lease) {
                 self.perform(output);
             }
             match (self.lease.poll_output(), self.lease.deadline()) {
@@ -202,7 +201,7 @@ fn answer_next(rig: &mut Rig, answer: impl FnOnce(Ticket) -> Input) -> Vec<Outpu
         }
     };
     rig.lease.handle(rig.now, answer(ticket));
-    iter::from_fn(|| rig.lease.poll_output()).collect()
+    outputs(&mut rig.lease)
 }
 
 #[test]

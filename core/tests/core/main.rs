@@ -11,6 +11,7 @@ mod properties;
 mod queue;
 mod registrar;
 mod storage_watch;
+mod support;
 mod syncer;
 mod values;
 mod watch_set;

@@ -5,7 +5,7 @@ use keelwatch_core::queue::Priority::{Background, Live};
 use keelwatch_core::queue::{Config, Input, Outcome, Output, Priority, Queue};
 use keelwatch_core::{Backoff, Instant, Machine, Ticket};
 
-const SECOND: Duration = Duration::from_secs(1);
+use crate::support::SECOND;
 
 struct Rig {
     queue: Queue<u32>,

@@ -7,7 +7,7 @@ use keelwatch_core::{
     Errors, Failure, FailureKind, Gvk, Key, Object, Printable, Reference, ResourceType, Unreadable,
 };
 
-use crate::watch_set::failure;
+use crate::support::failure;
 
 #[test]
 fn a_seed_always_gives_the_same_numbers() {

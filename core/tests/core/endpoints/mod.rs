@@ -17,9 +17,7 @@ use keelwatch_core::{FailureKind, Key};
 use keelwatch_models::endpoints::objects::{key, node, pod, service, slice};
 use keelwatch_models::endpoints::{Pending, World};
 
-use crate::watch_set::{failure, texts};
-
-const NOTHING: [&str; 0] = [];
+use crate::support::{NOTHING, failure, texts};
 
 struct Rig {
     world: World,

@@ -4,8 +4,7 @@ use keelwatch_core::Backoff;
 use keelwatch_core::endpoints::{Health, Outcome};
 
 use super::*;
-
-const SECOND: Duration = Duration::from_secs(1);
+use crate::support::SECOND;
 
 impl Rig {
     fn inspections_in(&mut self, seconds: u64) -> usize {

@@ -13,9 +13,8 @@ use keelwatch_core::{FailureKind, Key, Machine};
 use keelwatch_models::endpoints::objects::key;
 use keelwatch_models::fanout::{Place, World};
 
-use crate::watch_set::{failure, texts};
+use crate::support::{NOTHING, failure, texts};
 
-const NOTHING: [&str; 0] = [];
 const ADD: &str = "add the finalizer to a/x";
 const REMOVE: &str = "remove the finalizer from a/x";
 

@@ -4,7 +4,7 @@ use keelwatch_core::{FailureKind, Reference};
 use keelwatch_models::endpoints::objects::key;
 
 use crate::fanout::copies;
-use crate::watch_set::{failure, texts};
+use crate::support::{failure, texts};
 
 #[test]
 fn an_export_asks_for_what_its_service_import_allows() {

@@ -5,7 +5,7 @@ use keelwatch_core::internal::follower::{Condition, Follower, Order};
 use keelwatch_core::{FailureKind, ResourceType};
 
 use super::*;
-use crate::watch_set::failure;
+use crate::support::failure;
 
 fn widgets(namespaced: bool) -> Kind {
     Kind::new(ResourceType::new("example.io", "v1", "Widget", "widgets"), namespaced)

@@ -4,7 +4,8 @@ use keelwatch_core::FailureKind;
 use keelwatch_core::internal::gatekeeper::{Gatekeeper, Order, Patterns, Wish};
 
 use super::*;
-use crate::watch_set::{failure, kinds, texts};
+use crate::support::{failure, texts};
+use crate::watch_set::kinds;
 
 fn patterns(words: &str) -> Patterns {
     words.split_whitespace().map(|it| it.parse().unwrap()).collect()

@@ -12,7 +12,8 @@ use keelwatch_core::registrar::Event;
 use keelwatch_core::{Key, Unreadable};
 use keelwatch_models::Thing;
 
-const NOTHING: [&str; 0] = [];
+use crate::support::NOTHING;
+
 const SYNCED: Event<Thing> = Event::Change(Change::Synced);
 
 fn added(name: &str) -> Event<Thing> {

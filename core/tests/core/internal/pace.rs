@@ -3,7 +3,7 @@ use std::time::Duration;
 use keelwatch_core::internal::Pace;
 use keelwatch_core::{FailureKind, Instant};
 
-use crate::watch_set::failure;
+use crate::support::failure;
 
 fn at(seconds: u64) -> Instant {
     Instant::ORIGIN + Duration::from_secs(seconds)

@@ -2,7 +2,7 @@ use keelwatch_core::FailureKind;
 use keelwatch_core::internal::Seamless;
 
 use super::*;
-use crate::watch_set::failure;
+use crate::support::failure;
 
 fn hear<const N: usize>(view: &mut Seamless<Thing>, events: [Event<Thing>; N]) -> Vec<String> {
     events.into_iter().flat_map(|event| view.hear(event)).map(describe).collect()

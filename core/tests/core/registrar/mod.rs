@@ -15,9 +15,8 @@ use keelwatch_core::watch_set::WatchId;
 use keelwatch_core::{Errors, FailureKind, Gvk, Instant, Key, Machine, Ticket, Unreadable};
 use keelwatch_models::Thing;
 
-use crate::watch_set::{failure, kind, kinds, texts};
-
-const NOTHING: [&str; 0] = [];
+use crate::support::{NOTHING, failure, texts};
+use crate::watch_set::{kind, kinds};
 
 /// `namespace/name` or `name`.
 fn thing(key: &str, version: u64) -> Thing {

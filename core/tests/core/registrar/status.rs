@@ -3,12 +3,7 @@
 use keelwatch_core::{Backoff, watch_set};
 
 use super::*;
-
-const SECOND: Duration = Duration::from_secs(1);
-
-fn outputs(registrar: &mut Registrar<Thing>) -> Vec<Output<Thing>> {
-    std::iter::from_fn(|| registrar.poll_output()).collect()
-}
+use crate::support::{SECOND, outputs};
 
 #[test]
 fn a_write_carries_what_the_sink_held_before() {

@@ -15,8 +15,9 @@ use keelwatch_core::storage_watch::{
 };
 use keelwatch_core::{Failure, FailureKind, Instant, Machine, Ticket};
 
+use crate::support::NOTHING;
+
 const PREFIX: &str = "pods/a/";
-const NOTHING: [&str; 0] = [];
 
 /// Objects are `name=value@revision`. The value `bad` is corrupt, and `plain` is not wanted.
 struct Rig {

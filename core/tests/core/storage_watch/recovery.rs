@@ -1,6 +1,5 @@
 use super::*;
-
-const SECOND: Duration = Duration::from_secs(1);
+use crate::support::SECOND;
 
 #[test]
 fn a_watch_resumes_at_the_cursor_so_that_compacting_the_next_revision_is_noticed() {

@@ -12,7 +12,7 @@ use keelwatch_core::syncer::{
 };
 use keelwatch_core::{Failure, FailureKind, Instant, Key, Machine, Ticket};
 
-use crate::watch_set::{failure, texts};
+use crate::support::{NOTHING, failure, texts};
 
 fn service(name: &str) -> Key {
     let (namespace, name) = name.split_once('/').unwrap_or(("n", name));
@@ -127,5 +127,3 @@ impl Rig {
         texts(&self.manager.status(&service(name)).troubles)
     }
 }
-
-const NOTHING: [&str; 0] = [];

@@ -3,8 +3,7 @@
 use keelwatch_core::Backoff;
 
 use super::*;
-
-const SECOND: Duration = Duration::from_secs(1);
+use crate::support::SECOND;
 
 impl Rig {
     fn seconds_to_deadline(&self) -> Option<u64> {

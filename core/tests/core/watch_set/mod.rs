@@ -8,6 +8,8 @@ use std::time::Duration;
 use keelwatch_core::watch_set::{Config, Input, Kinds, Output, Progress, State, WatchId, WatchSet};
 use keelwatch_core::{Errors, Failure, FailureKind, Gvk, Instant, Machine, Ticket};
 
+use crate::support::{failure, texts};
+
 pub(crate) fn kind(name: &str) -> Gvk {
     Gvk::new("", "v1", name)
 }
@@ -15,14 +17,6 @@ pub(crate) fn kind(name: &str) -> Gvk {
 /// Each letter is a kind.
 pub(crate) fn kinds(letters: &str) -> Kinds {
     letters.chars().map(|letter| kind(&letter.to_string())).collect()
-}
-
-pub(crate) fn failure(class: FailureKind) -> Failure {
-    Failure::new(class, "no")
-}
-
-pub(crate) fn texts(items: &[impl ToString]) -> Vec<String> {
-    items.iter().map(ToString::to_string).collect()
 }
 
 fn failing(letters: &str) -> Result<(), Errors<Gvk>> {

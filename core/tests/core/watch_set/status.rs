@@ -4,6 +4,7 @@ use keelwatch_core::Backoff;
 use keelwatch_core::watch_set::Subject;
 
 use super::*;
+use crate::support::NOTHING;
 
 impl Rig {
     fn state(&self) -> String {
@@ -59,7 +60,7 @@ fn a_purge_that_fails_is_logged_and_retried() {
     rig.asks();
     rig.replaced(Ok(()));
     rig.purged(Err(failure(FailureKind::Storage)));
-    assert_eq!(rig.asks(), [""; 0]);
+    assert_eq!(rig.asks(), NOTHING);
     assert_eq!(rig.troubles, ["K.v1: storage failed: cannot purge it: no"]);
     rig.wait();
     assert_eq!(rig.asks(), ["purge K"]);
@@ -97,7 +98,7 @@ fn a_kind_that_is_dropped_before_the_start_is_purged_after_it() {
     rig.want("a", "");
     rig.set.await_source(rig.now, "b", "unread");
     rig.set.start(rig.now);
-    assert_eq!(rig.asks(), [""; 0]);
+    assert_eq!(rig.asks(), NOTHING);
     rig.set.remove_source(rig.now, "b");
     assert_eq!(rig.asks(), ["purge K"]);
 }
