@@ -1,6 +1,6 @@
 //! The commands under the roles that the manual gives, set up with kubectl as it says.
 
-use keelwatch_testbed::{Proxy, eventually, http_get, program};
+use keelwatch_testbed::{Admin, Proxy, eventually, http_get, program};
 use tokio::io::AsyncWriteExt;
 
 use super::*;
@@ -108,13 +108,20 @@ async fn mirror_follows_crds_and_roles_as_they_come_and_go() {
     run.reports("excluded namespaces: [kube-*]").await;
     comes_to_hold(&["a"]).await;
 
-    // The server checks a permission only when a watch opens.
     kubectl(&plane, "delete clusterrolebinding keelwatch-mirror", "").await;
+    let as_user = Admin::new(plane.client(&user));
+    eventually("RBAC to notice", async || as_user.status_of(&maps).await == Some(403)).await;
+    // The server checks a permission only when a watch opens. Further cuts would lengthen the
+    // backoff, and could break the very request that is refused.
+    proxy.cut();
+    let mut last_status = String::new();
     eventually("the revocation to be reported", async || {
-        proxy.cut();
-        tokio::time::sleep(std::time::Duration::from_secs(2)).await;
-        let status: Value = serde_json::from_str(&http_get(&address, "/status").await.1).unwrap();
-        // The cuts also break the Config's watch, which is then listed as a source too.
+        let text = http_get(&address, "/status").await.1;
+        let status: Value = serde_json::from_str(&text).unwrap();
+        if text != std::mem::replace(&mut last_status, text.clone()) {
+            println!("{text}");
+        }
+        // The cut also breaks the Config's watch, which is then listed as a source too.
         let mut sources = status["mirror"]["sources"].as_array().unwrap().iter();
         let source = sources.find(|source| source["name"] == "SyncSet/maps").unwrap();
         source["errors"][0]["failure"].as_str().is_some_and(|it| it.starts_with("forbidden"))
