@@ -116,10 +116,26 @@ impl Process {
             Command::new("sh").args(["-c", "kill -TERM $0", &self.child.id().to_string()]).status();
         assert!(sent.unwrap().success());
     }
+
+    fn print_last_words(&mut self) {
+        const LINES: usize = 10;
+        let state = match self.child.try_wait() {
+            Ok(Some(status)) => format!("had ended with {status}"),
+            _ => "was running".into(),
+        };
+        let log = fs::read_to_string(&self.log).unwrap_or_default();
+        let lines = Vec::from_iter(log.lines());
+        let last = lines[lines.len().saturating_sub(LINES)..].join("\n");
+        println!("The writer of {} {state}. Its last lines:\n{last}", self.log.display());
+    }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
+        // The log goes with the sandbox, and a server that died or hung looks like any timeout.
+        if std::thread::panicking() {
+            self.print_last_words();
+        }
         _ = self.child.kill();
         self.sandbox.tell_janitor("ended", self.child.id());
         _ = self.child.wait();
