@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use super::journal::{Journal, Story};
 use super::user::{Edit, User};
 
-/// How long a controller may take over one step, with every stall and backoff that a seed can draw.
+/// How long a controller may take over one step once no fault strikes. No stall or backoff is longer.
 const PATIENCE: Duration = Duration::from_secs(6 * 60);
 const FAULT_PERIOD: Duration = Duration::from_secs(30);
 const CONVERGENCE_PERIOD: Duration = Duration::from_secs(60);
@@ -134,8 +134,8 @@ impl<A: Act> Stage<A> {
             sleep(Duration::from_millis(1000 + env.random_below(5000))).await;
             self.journal.begin_step();
             User(env.client()).make(step).await?;
-            if let Err(problem) = self.wait_until_done(env.cluster()).await {
-                _ = self.overdue.set(format!("{PATIENCE:?} after a change, {problem}"));
+            if let Err(problem) = self.wait_until_done(&env).await {
+                _ = self.overdue.set(format!("after {PATIENCE:?} without a fault, {problem}"));
                 break;
             }
         }
@@ -143,12 +143,13 @@ impl<A: Act> Stage<A> {
         Ok(())
     }
 
-    async fn wait_until_done(&self, cluster: &Cluster) -> Result<(), String> {
-        let deadline = Instant::now() + PATIENCE;
+    async fn wait_until_done(&self, env: &Env) -> Result<(), String> {
+        let changed = Instant::now();
         loop {
             sleep(Duration::from_secs(1)).await;
-            let verdict = self.check_goal(cluster);
-            if verdict.is_ok() || Instant::now() >= deadline {
+            let verdict = self.check_goal(env.cluster());
+            let faults = env.since_last_fault().into_iter().chain(self.journal.since_last_fault());
+            if verdict.is_ok() || faults.fold(changed.elapsed(), Duration::min) >= PATIENCE {
                 return verdict;
             }
         }

@@ -39,6 +39,7 @@ struct Pages {
     story: Story,
     latest: BTreeMap<String, String>,
     origin: Option<Instant>,
+    last_fault: Option<Instant>,
     step: u32,
     has_ended: bool,
 }
@@ -74,9 +75,15 @@ impl Journal {
     /// Counts a fault of a stand-in and lets it strike, unless the time for faults is over.
     pub(super) fn admit_fault(&self, name: &'static str) -> bool {
         let mut pages = self.pages.lock();
-        let strikes = !pages.has_ended;
-        pages.story.faults.extend(strikes.then_some(name));
-        strikes
+        if !pages.has_ended {
+            pages.story.faults.push(name);
+            pages.last_fault = Some(Instant::now());
+        }
+        !pages.has_ended
+    }
+
+    pub(super) fn since_last_fault(&self) -> Option<Duration> {
+        self.pages.lock().last_fault.map(|struck| struck.elapsed())
     }
 
     /// Says that a call to a stand-in begins or ends, which is when a controller's status changes.

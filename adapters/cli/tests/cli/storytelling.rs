@@ -43,6 +43,12 @@ async fn each_seed_has_its_own_screen_and_repeats_it() {
 }
 
 #[tokio::test]
+async fn a_controller_that_is_throttled_for_six_minutes_is_not_blamed() {
+    let screen = demo("--seed 8395").await;
+    assert!(screen.contains("369.0s  balancer    has the group web, from port 80"), "{screen}");
+}
+
+#[tokio::test]
 async fn verbose_adds_a_timeline_that_repeats_too() {
     let screen = demo("-v").await;
     assert!(screen.contains("FAULT") && screen.contains("GET /api/v1/secrets"), "{screen}");

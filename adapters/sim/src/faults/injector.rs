@@ -39,6 +39,7 @@ pub(crate) struct Injector {
     waiting: Vec<(usize, Fault)>,
     armed: Vec<Armed>,
     struck: Vec<(usize, Fault)>,
+    pub(crate) last_strike: Option<Instant>,
     stopped: bool,
     changes: u32,
     /// The instant of the latest request, and how many came before it at that instant.
@@ -66,6 +67,7 @@ impl Injector {
             waiting: Vec::new(),
             armed: Vec::new(),
             struck: Vec::new(),
+            last_strike: None,
             stopped: false,
             changes: 0,
             burst: (now, 0),
@@ -197,6 +199,7 @@ impl Injector {
         }
         self.journal.record(Event::Fault(fault));
         let now = Instant::now();
+        self.last_strike = Some(now);
         match fault.effect {
             Effect::Cut { clean: true } => self.end_watches(fault.watch, Ending::Clean),
             Effect::Cut { clean: false } => self.end_watches(fault.watch, Ending::Broken),

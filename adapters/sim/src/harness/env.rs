@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
 use jiff::Timestamp;
@@ -93,6 +93,14 @@ impl Env {
     /// ask this so that it ignores them too.
     pub fn has_crashed(&self) -> bool {
         matches!(self.role, Role::Controller(incarnation) if self.network.is_fenced(incarnation))
+    }
+
+    /// How long ago the latest fault struck, if any has.
+    ///
+    /// A workload that waits for the controller should count its patience from then. Some faults
+    /// wait for a request, so a controller that backs off can meet them for many minutes.
+    pub fn since_last_fault(&self) -> Option<Duration> {
+        self.network.injector.lock().last_strike.map(|struck| struck.elapsed())
     }
 
     /// A number that differs for each run, role and incarnation, and repeats with the run's seed.

@@ -157,6 +157,27 @@ fn the_clock_agrees_with_the_server() {
 }
 
 #[test]
+fn the_last_fault_counts_from_each_strike_and_not_from_when_it_was_due() {
+    let ages = Log::new();
+    Simulation::new(|env| async move {
+        loop {
+            sleep(secs(30)).await;
+            let _ = maps(&env).get("a").await;
+        }
+    })
+    .actor(ages.with(|env, ages| async move {
+        for _ in 0..4 {
+            sleep(secs(25)).await;
+            ages.push(env.since_last_fault().map(|age| age.as_secs_f64().round()));
+        }
+    }))
+    .faults(Faults::script([Fault::reject(429).on(RequestClass::Any, 1).times(2)]))
+    .run(0)
+    .unwrap();
+    assert_eq!(ages.take(), [None, Some(20.0), Some(15.0), Some(40.0)]);
+}
+
+#[test]
 fn random_sources_repeat_with_the_seed() {
     let draws = Log::new();
     let simulation = idle().actor(draws.with(|env, draws| async move {
