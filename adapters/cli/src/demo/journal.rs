@@ -10,6 +10,9 @@ use tokio::time::{Instant, sleep};
 
 /// How long a call to a stand-in takes, during which a controller can crash.
 const LATENCY: Duration = Duration::from_millis(100);
+/// How far into a step stand-ins go on failing. With no end, a controller that calls for ever
+/// would meet faults for ever, and so never be overdue.
+const TIME_FOR_FAULTS: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Default)]
 pub(super) struct Story {
@@ -41,6 +44,7 @@ struct Pages {
     origin: Option<Instant>,
     last_fault: Option<Instant>,
     step: u32,
+    step_began: Duration,
     has_ended: bool,
 }
 
@@ -75,11 +79,12 @@ impl Journal {
     /// Counts a fault of a stand-in and lets it strike, unless the time for faults is over.
     pub(super) fn admit_fault(&self, name: &'static str) -> bool {
         let mut pages = self.pages.lock();
-        if !pages.has_ended {
+        let strikes = !pages.has_ended && pages.now() < pages.step_began + TIME_FOR_FAULTS;
+        if strikes {
             pages.story.faults.push(name);
             pages.last_fault = Some(Instant::now());
         }
-        !pages.has_ended
+        strikes
     }
 
     pub(super) fn since_last_fault(&self) -> Option<Duration> {
@@ -112,7 +117,9 @@ impl Journal {
     }
 
     pub(super) fn begin_step(&self) {
-        self.pages.lock().step += 1;
+        let mut pages = self.pages.lock();
+        pages.step += 1;
+        pages.step_began = pages.now();
     }
 
     pub(super) fn end_steps(&self) {
