@@ -14,6 +14,7 @@ thread_local! {
     static SEED: Cell<Option<u64>> = const { Cell::new(None) };
     static ELAPSED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
     static WALL_START: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+    static WALL_READS: Cell<u64> = const { Cell::new(0) };
     static MONOTONIC_START: Cell<Option<Duration>> = const { Cell::new(None) };
     /// A count for each length of draw, so that a library which seeds itself once in the life of
     /// the program does not shift what the others get in that one run.
@@ -40,10 +41,13 @@ pub(crate) fn is_in_run() -> bool {
 /// Moves this thread's clocks on.
 pub fn advance(by: Duration) {
     ELAPSED.set(ELAPSED.get() + by);
+    WALL_READS.set(WALL_READS.get().saturating_sub(by.as_nanos() as u64));
 }
 
+/// No two reads are equal, since programs name things by the time, as kube-rs does its Events.
 pub(crate) fn wall_time() -> Duration {
-    WALL_START.get() + ELAPSED.get()
+    let reads = WALL_READS.replace(WALL_READS.get() + 1);
+    WALL_START.get() + ELAPSED.get() + Duration::from_nanos(reads)
 }
 
 /// Starts from the real clock, so that an `Instant` from before the run is in the past.
