@@ -19,7 +19,8 @@ const RETRY: Duration = Duration::from_secs(1);
 async fn acknowledge(site: &Site, sites: &Api<Site>) -> kube::Result<()> {
     if site.status.as_ref().map(|status| status.observed_generation) != site.metadata.generation {
         let status = json!({ "observedGeneration": site.metadata.generation });
-        let patch = Patch::Merge(json!({ "metadata": { "uid": site.uid() }, "status": status }));
+        let unchanged = json!({ "resourceVersion": site.resource_version() });
+        let patch = Patch::Merge(json!({ "metadata": unchanged, "status": status }));
         sites.patch_status(&site.name_any(), &PatchParams::default(), &patch).await?;
     }
     Ok(())

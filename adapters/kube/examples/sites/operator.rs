@@ -171,7 +171,8 @@ impl Context {
         if site.status.as_ref() == Some(&status) {
             return Ok(());
         }
-        let patch = Patch::Merge(json!({ "metadata": { "uid": site.uid() }, "status": status }));
+        let unchanged = json!({ "resourceVersion": site.resource_version() });
+        let patch = Patch::Merge(json!({ "metadata": unchanged, "status": status }));
         self.api::<Site>(site)
             .patch_status(&site.name_any(), &PatchParams::default(), &patch)
             .await?;
