@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use http::Method;
-use keelwatch_sim::{Cluster, Env, Fault, Faults, RequestClass, Simulation};
+use keelwatch_sim::{Check, Cluster, Env, Fault, Faults, RequestClass, Simulation};
 use keelwatch_testbed::Admin;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -312,9 +312,13 @@ async fn one_life(env: Env) {
 fn it_converges_through_faults_crashes_and_a_failing_backend() {
     let plan = Plan { failure_percent: 10, ..Plan::default() };
     let seeds = std::env::var("KEELWATCH_ENDPOINTS_SEEDS").map_or(5, |it| it.parse().unwrap());
-    // An open gate stays open and a name goes to whoever asks first, so timing shows in the end.
-    let simulation = simulation(plan, edit_at_random).0.accept(keelwatch_sim::Check::EndState, "*");
-    simulation.assert_seeds(0..seeds);
+    // An open gate stays open, and a deleted record stays terminating while its group is wanted.
+    // So both show what the controller had time to see.
+    (simulation(plan, edit_at_random).0)
+        .accept(Check::EndState, "Pod:status")
+        .accept(Check::EndState, "EndpointGroup:metadata.deletionTimestamp")
+        .accept(Check::EndState, "EndpointGroup:metadata.deletionGracePeriodSeconds")
+        .assert_seeds(0..seeds);
 }
 
 #[test]
