@@ -20,6 +20,17 @@ pub struct Report {
 }
 
 impl Report {
+    /// That takes a relist, and either pages or another fault to hold it up.
+    fn may_be_lost_in_relist(&self) -> bool {
+        use FaultKind::{ExpiredHistory, ServerRestart, ShortPages, TimeTravel};
+        self.faults.iter().any(|fault| match fault.kind() {
+            ExpiredHistory | ServerRestart | TimeTravel => {
+                self.faults.len() > 1 && self.check() == crate::Check::EndState.name()
+            }
+            kind => kind == ShortPages,
+        })
+    }
+
     /// The seed that failed.
     pub fn seed(&self) -> u64 {
         self.replay.seed
@@ -83,11 +94,11 @@ impl fmt::Display for Report {
         for fault in &self.faults {
             writeln!(f, "  {:?}: {fault}", fault.kind())?;
         }
-        if self.faults.iter().any(|fault| fault.kind() == FaultKind::ShortPages) {
+        if self.may_be_lost_in_relist() {
             writeln!(
                 f,
-                "kube-rs's Controller can miss a change while it lists in pages. If you use it, set\n\
-                 `page_size: None` in each watcher::Config, or leave out FaultKind::ShortPages."
+                "If you use kube-rs's Controller: it can miss a change when a relist is held up.\n\
+                 Give its `reconcile_all_on` a timer, so that a later pass makes up for that."
             )?;
         }
         if let Some(writes) = &self.replay.writes {

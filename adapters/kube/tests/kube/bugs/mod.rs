@@ -22,7 +22,7 @@ enum Bug {
     // In `runtimes`.
     ServiceNotWatched,
     AcceptsStaleLists,
-    RelistsInPages,
+    TrustsRelists,
     // In `serve`.
     TimestampAtEachRequeue,
     StatusTriggersItself,
@@ -138,9 +138,9 @@ fn a_cache_that_goes_back_in_time_is_caught_on_kube_rs() {
 #[test]
 fn an_object_lost_in_a_relist_is_caught_on_kube_rs() {
     let kinds = [FaultKind::ShortPages, FaultKind::ExpiredHistory, FaultKind::SlowRequest];
-    let variant = Operator::Install.on(Runtime::KubeRs).with(Bug::RelistsInPages);
+    let variant = Operator::Install.on(Runtime::KubeRs).with(Bug::TrustsRelists);
     let report = simulation(variant).faults(Faults::only(kinds)).search(0..100).unwrap();
-    assert!(report.to_string().contains("can miss a change while it lists in pages"), "{report}");
+    assert!(report.to_string().contains("can miss a change when a relist is held up"), "{report}");
 }
 
 macro_rules! twins {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream};
 use k8s_openapi::api::core::v1::{ConfigMap, Service};
 use keelwatch_kube::Informers;
 use kube::runtime::{WatchStreamExt, finalizer, watcher};
@@ -83,15 +83,20 @@ async fn on_kube_rs(client: Client, variant: Variant) {
     use kube::runtime::controller::{Action, Controller};
 
     let context = Arc::new(Context::new(client.clone(), variant));
-    // kube-rs can miss an object during a relist in pages, which is its default.
-    let unpaged = watcher::Config { page_size: None, ..watcher::Config::default() };
     let config = match variant.bug {
-        Some(Bug::RelistsInPages) => watcher::Config::default(),
-        Some(Bug::AcceptsStaleLists) => unpaged.any_semantic(),
-        _ => unpaged,
+        // A list with a limit is never stale.
+        Some(Bug::AcceptsStaleLists) => {
+            watcher::Config { page_size: None, ..watcher::Config::default() }.any_semantic()
+        }
+        _ => watcher::Config::default(),
     };
     let apps = Api::<App>::all(client.clone());
     let mut controller = Controller::new(apps.clone(), config.clone());
+    if !context.has(Bug::TrustsRelists) {
+        // kube-rs can miss an object during a relist, and then no requeue is set for it either.
+        let timer = stream::repeat(()).then(|()| tokio::time::sleep(REQUEUE));
+        controller = controller.reconcile_all_on(timer);
+    }
     match variant.operator {
         Operator::Serve => {
             controller = controller.owns(Api::<ConfigMap>::all(client.clone()), config.clone());
