@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use keelwatch_tokio::Snapshot;
-use keelwatch_wire::{Retention, Scan};
+use keelwatch_wire::Retention;
 use serde::de::DeserializeOwned;
 
 use crate::{Metadata, Object, Unreadable};
@@ -27,7 +27,7 @@ impl<K> Reader<K> {
     }
 
     pub(crate) fn objects(self, snapshot: Snapshot) -> Objects<K> {
-        Objects { snapshot, reader: self, scan: Scan::default() }
+        Objects { snapshot, reader: self }
     }
 }
 
@@ -91,7 +91,6 @@ impl<K> fmt::Debug for Cached<K> {
 pub struct Objects<K> {
     snapshot: Snapshot,
     reader: Reader<K>,
-    scan: Scan,
 }
 
 impl<K> Objects<K> {
@@ -105,17 +104,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Iterator for Objects<K> {
     type Item = Result<Arc<K>, Unreadable>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let retention = self.reader.retention;
-        Some(self.snapshot.next()?.and_then(|object| {
-            if retention == Retention::Bounded && self.scan.starts_thrashing(&object) {
-                tracing::warn!(
-                    "scans of {} do not fit the decoded cache, so each decodes every object again; \
-                     use an index, a narrow view or `keep_decoded`",
-                    type_name::<K>(),
-                );
-            }
-            object.read(retention)
-        }))
+        Some(self.snapshot.next()?.and_then(|object| object.read(self.reader.retention)))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -23,10 +23,9 @@ use crate::{
 ///
 /// # The cost of reading
 ///
-/// Objects are stored packed and decoded on demand, behind a bounded cache. A small store
-/// therefore behaves as if fully decoded, but a scan of a large one decodes every object again.
-/// Prefer an [index](Self::index). Failing that, scan a narrow [view](Self::view), or spend the
-/// memory with [`keep_decoded`](Self::keep_decoded).
+/// Objects are stored packed, and the first read of one decodes it. Those that are read again within
+/// three minutes stay decoded for as long as that goes on, within [one budget](crate::set_decoded_budget)
+/// for the process.
 #[must_use = "an informer stops when its last handle is dropped"]
 pub struct Informer<K> {
     pub(crate) shared: keelwatch_tokio::Informer,
@@ -143,8 +142,9 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Informer<K> {
         Informer::new(self.shared.clone())
     }
 
-    /// Makes every object that this handle reads stay decoded until it changes, outside the
-    /// bounded cache. That also goes for indexes and subscriptions made from it afterwards.
+    /// Makes every object that this handle reads stay decoded until it changes, however rarely it
+    /// is read and whatever the budget. That also goes for indexes and subscriptions made from it
+    /// afterwards.
     pub fn keep_decoded(self) -> Self {
         Self { reader: Reader::new(Retention::Forever), ..self }
     }

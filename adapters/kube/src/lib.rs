@@ -70,7 +70,7 @@ pub use keelwatch_core::lease::{Config as LeaseConfig, InvalidTimings};
 pub use keelwatch_core::{
     Backoff, Errors, Failure, FailureKind, Gvk, Key, ResourceType, Stopped, Unreadable,
 };
-pub use keelwatch_tokio::{Status as InformerStatus, SyncError};
+pub use keelwatch_tokio::{Status as InformerStatus, SyncError, set_decoded_budget};
 pub use keelwatch_wire::{Config as ObjectConfig, Metadata, Object, Owner, Retention, Transform};
 pub use key::AsKey;
 pub use kube::runtime::{Predicate, predicates};

@@ -195,9 +195,7 @@ impl Factory {
                     let machine = informer::Informer::new(*config, seed);
                     let on_synced = Box::new(report_sync(Arc::downgrade(&self.0), id));
                     let cell = Arc::new(Cell::new(*identity, machine, self.0.clock, on_synced));
-                    let transform = request.and_then(|request| request.transform.clone());
-                    let driver =
-                        Driver::new(cell.clone(), source, self.0.objects.clone(), transform);
+                    let driver = Driver::new(cell.clone(), source, self.0.objects.clone(), request);
                     state.cells.insert(id, cell);
                     state.unstarted.insert(id, driver);
                 }

@@ -3,7 +3,7 @@
 //! To use an API server, add `keelwatch-kube` instead. Use this crate to write a source of your
 //! own, or to run informers without kube-rs.
 //!
-//! Everything here uses tokio's clock and no threads, so with a [seed](FactoryBuilder::seed) it
+//! Everything here runs on tokio's clock and its tasks, so with a [seed](FactoryBuilder::seed) it
 //! repeats exactly on a paused single-threaded runtime.
 //!
 //! ```
@@ -54,7 +54,9 @@ mod source;
 
 pub use async_trait::async_trait;
 pub use factory::{Factory, FactoryBuilder};
-pub use informer::{Feed, Index, Informer, Snapshot, Status, Subscription, SyncError};
+pub use informer::{
+    Feed, Index, Informer, Snapshot, Status, Subscription, SyncError, set_decoded_budget,
+};
 pub use request::Request;
 pub use source::Source;
 #[doc(no_inline)]

@@ -48,6 +48,10 @@ impl Request {
         Self { identity: self.identity.with_fields(selector), ..self }
     }
 
+    pub(crate) fn watches(&self) -> usize {
+        self.namespaces.as_ref().map_or(1, BTreeSet::len)
+    }
+
     /// One identity per watch, in order of namespace.
     pub(crate) fn identities(&self) -> Vec<Identity> {
         let identity =

@@ -3,12 +3,12 @@
 #[must_use]
 pub struct Config {
     pub(crate) max_object_bytes: usize,
-    pub(crate) decoded_cache_bytes: usize,
+    pub(crate) decoded_cache_bytes: Option<usize>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { max_object_bytes: 16 << 20, decoded_cache_bytes: 4 << 20 }
+        Self { max_object_bytes: 16 << 20, decoded_cache_bytes: None }
     }
 }
 
@@ -23,10 +23,13 @@ impl Config {
         self
     }
 
-    /// How many bytes of JSON may have their decoded values cached. The default is 4 MiB. A
-    /// decoded value takes several times the size of its JSON.
+    /// Fixes how many bytes of JSON may have their decoded values cached, for each watch. A decoded
+    /// value takes several times the size of its JSON.
+    ///
+    /// By default, an informer's cache grows and shrinks with its use, within one budget for the
+    /// process. An [`Ingester`](crate::Ingester) on its own caches 4 MiB.
     pub fn decoded_cache_bytes(mut self, bytes: usize) -> Self {
-        self.decoded_cache_bytes = bytes;
+        self.decoded_cache_bytes = Some(bytes);
         self
     }
 

@@ -9,6 +9,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
 use crate::intern::Pools;
+use crate::metadata::Common;
+use crate::texts::Texts;
 use crate::{Metadata, Owner};
 
 #[derive(Deserialize)]
@@ -97,30 +99,24 @@ impl<'a> Head<'a> {
     pub(crate) fn to_metadata(&self, pools: &mut Pools) -> Metadata {
         let fields = &self.metadata;
         let [namespace, name, uid, version] = self.identity();
-        let mut share = |text: &str| pools.strings.share(text);
-
-        let labels = fields.labels.iter().flatten();
-        let labels: Vec<_> = labels.map(|(name, value)| (share(name), share(value))).collect();
-        let finalizers: Vec<_> =
-            fields.finalizers.iter().flatten().map(|text| share(text)).collect();
-        let owners = fields.owner_references.iter().flatten().map(|owner| Owner {
-            api_version: share(&owner.api_version),
-            kind: share(&owner.kind),
-            name: share(&owner.name),
-            uid: share(&owner.uid),
+        let labels = fields.labels.iter().flatten().flat_map(|(name, value)| [name, value]);
+        let texts = labels.chain(fields.finalizers.iter().flatten()).map(|text| &**text);
+        let owners = fields.owner_references.as_deref().unwrap_or_default();
+        let owners = owners.iter().map(|owner| Owner {
+            texts: Texts::new([&*owner.api_version, &owner.kind, &owner.name], &owner.uid),
             controller: owner.controller == Some(true),
         });
-        let owners: Vec<_> = owners.collect();
-
-        Metadata {
-            key: Key::namespaced(share(namespace), name),
-            uid: uid.into(),
-            version: version.into(),
+        let common = Common {
+            texts: Texts::of(texts, fields.deletion_timestamp.as_deref().unwrap_or_default()),
+            labels: fields.labels.as_ref().map_or(0, BTreeMap::len),
+            is_terminating: fields.deletion_timestamp.is_some(),
+            owners: owners.collect(),
             generation: fields.generation,
-            labels: pools.labels.share(&labels),
-            owners: pools.owners.share(&owners),
-            finalizers: pools.finalizers.share(&finalizers),
-            deletion_timestamp: fields.deletion_timestamp.as_deref().map(Into::into),
+        };
+        Metadata {
+            key: Key::namespaced(pools.namespaces.share(namespace), name),
+            identity: Texts::new([uid], version),
+            common: pools.common.share(common),
         }
     }
 }

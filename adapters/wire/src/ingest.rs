@@ -14,7 +14,7 @@ use crate::response::Skimmer;
 use crate::transform::{Edit, edited_by, without_managed_fields};
 use crate::{Config, Metadata, Object, Raw, Transform};
 
-/// Makes the [`Object`]s of one informer, which share a dictionary, repeated metadata and a
+/// Makes the [`Object`]s of one informer, which share repeated text and a
 /// cache of decoded values. The [crate](crate) has an example.
 pub struct Ingester {
     /// The members that the items of built-in lists lack, ready to be spliced in.
@@ -30,6 +30,17 @@ pub struct Ingester {
 impl Ingester {
     /// An ingester for objects of `resource`.
     pub fn new(resource: &ResourceType, config: &Config, transform: Option<Transform>) -> Self {
+        Self::with_cache(resource, config, transform, Cache::fixed(config, ()))
+    }
+
+    /// The same, for objects whose decoded values go into `cache`.
+    #[doc(hidden)]
+    pub fn with_cache(
+        resource: &ResourceType,
+        config: &Config,
+        transform: Option<Transform>,
+        cache: Arc<Cache>,
+    ) -> Self {
         let secret = resource.group().is_empty() && resource.plural() == "secrets";
         Self {
             kind_member: format!("\"kind\":{},", Value::from(resource.kind())),
@@ -38,7 +49,7 @@ impl Ingester {
             transform,
             pools: Pools::default(),
             packer: Packer::new(secret),
-            shared: Arc::new(Shared { cache: Cache::new(config.decoded_cache_bytes), secret }),
+            shared: Arc::new(Shared { cache, secret }),
         }
     }
 
@@ -67,13 +78,17 @@ impl Ingester {
         let is_equal = |old: &Object| {
             old.metadata() == &metadata && old.protobuf() == protobuf && old.has_json(&json)
         };
-        Ok(stored(&metadata.key).filter(is_equal).unwrap_or_else(|| {
-            let body = match protobuf {
-                Some(message) => Body::Protobuf { json: (*json).into(), message: message.into() },
-                None => self.packer.pack(&json, store_bytes),
-            };
-            Object::new(metadata, &json, body, self.shared.clone())
-        }))
+        let stored = stored(&metadata.key);
+        if let Some(equal) = stored.as_ref().filter(|old| is_equal(old)) {
+            return Ok(equal.clone());
+        }
+        let body = match protobuf {
+            Some(message) => Body::Protobuf(Box::new(((*json).into(), message.into()))),
+            None => {
+                self.packer.pack(&json, &metadata, stored.as_ref().map(Object::body), store_bytes)
+            }
+        };
+        Ok(Object::new(metadata, &json, body, self.shared.clone(), stored.as_ref()))
     }
 
     fn read<'a>(&mut self, bytes: &'a [u8]) -> Result<(Metadata, Cow<'a, str>), String> {

@@ -1,19 +1,18 @@
-//! Sharing the values that repeat across objects: namespaces, labels, owners and finalizers.
+//! Sharing the values that repeat across objects.
 
+use std::borrow::Borrow;
 use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 
-use crate::metadata::{Label, Owner};
+use crate::metadata::Common;
 
 #[derive(Default)]
 pub(crate) struct Pools {
-    pub(crate) strings: Pool<str>,
-    pub(crate) labels: Pool<[Label]>,
-    pub(crate) owners: Pool<[Owner]>,
-    pub(crate) finalizers: Pool<[Arc<str>]>,
+    pub(crate) namespaces: Pool<str>,
+    pub(crate) common: Pool<Common>,
 }
 
 pub(crate) struct Pool<T: ?Sized> {
@@ -27,12 +26,9 @@ impl<T: ?Sized> Default for Pool<T> {
     }
 }
 
-impl<T: ?Sized + Eq + Hash> Pool<T>
-where
-    Arc<T>: for<'a> From<&'a T>,
-{
-    pub(crate) fn share(&mut self, value: &T) -> Arc<T> {
-        if let Some(shared) = self.values.get(value) {
+impl<T: ?Sized + Eq + Hash> Pool<T> {
+    pub(crate) fn share(&mut self, value: impl Borrow<T> + Into<Arc<T>>) -> Arc<T> {
+        if let Some(shared) = self.values.get(value.borrow()) {
             return shared.clone();
         }
         // Sweeping at each doubling keeps the pool in proportion to the live objects.
@@ -41,7 +37,7 @@ where
             self.sweep_at = self.values.len() * 2 + 32;
             self.values.shrink_to(self.sweep_at);
         }
-        let shared = Arc::from(value);
+        let shared = value.into();
         self.values.insert(Arc::clone(&shared));
         shared
     }
@@ -55,7 +51,7 @@ mod tests {
     fn a_pool_keeps_what_is_in_use_and_forgets_the_rest() {
         let mut pool = Pool::<str>::default();
         let kept = pool.share("kept");
-        (0..10_000).for_each(|n| drop(pool.share(&n.to_string())));
+        (0..10_000).for_each(|n| drop(pool.share(n.to_string())));
         assert!(pool.values.len() < 100);
         assert!(Arc::ptr_eq(&kept, &pool.share("kept")));
     }

@@ -40,11 +40,12 @@ mod response;
 #[cfg_attr(not(feature = "storage"), allow(dead_code))]
 mod selector;
 mod slices;
+mod texts;
 mod transform;
 
 pub use cache::Retention;
 #[doc(hidden)]
-pub use cache::Scan;
+pub use cache::{Budget, Cache, Observer};
 pub use config::Config;
 pub use ingest::Ingester;
 pub use metadata::{Metadata, Owner};

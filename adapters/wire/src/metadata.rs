@@ -1,23 +1,30 @@
+use std::fmt;
 use std::sync::Arc;
 
 use keelwatch_core::Key;
 
-pub(crate) type Label = (Arc<str>, Arc<str>);
+use crate::texts::Texts;
 
 /// The part of an object's metadata that can be read without decoding it.
 ///
 /// Annotations are left out, as they can be large and can hold a Secret's contents.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Metadata {
     pub(crate) key: Key,
-    pub(crate) uid: Box<str>,
-    pub(crate) version: Box<str>,
+    /// The UID and the version.
+    pub(crate) identity: Texts<[usize; 1]>,
+    pub(crate) common: Arc<Common>,
+}
+
+/// What siblings usually agree on, and so share.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Common {
+    /// The name and value of each label in order of name, the finalizers, and the time of deletion.
+    pub(crate) texts: Texts,
+    pub(crate) labels: usize,
+    pub(crate) is_terminating: bool,
+    pub(crate) owners: Box<[Owner]>,
     pub(crate) generation: Option<i64>,
-    /// Sorted by name.
-    pub(crate) labels: Arc<[Label]>,
-    pub(crate) owners: Arc<[Owner]>,
-    pub(crate) finalizers: Arc<[Arc<str>]>,
-    pub(crate) deletion_timestamp: Option<Box<str>>,
 }
 
 impl Metadata {
@@ -38,90 +45,113 @@ impl Metadata {
 
     /// The UID. It is empty if the server gave none, as some aggregated ones do not.
     pub fn uid(&self) -> &str {
-        &self.uid
+        self.identity.get(0)
     }
 
     /// The `resourceVersion`.
     pub fn version(&self) -> &str {
-        &self.version
+        self.identity.get(1)
     }
 
     /// The generation, for kinds that count them.
     pub fn generation(&self) -> Option<i64> {
-        self.generation
+        self.common.generation
     }
 
     /// The labels, in order of name.
     pub fn labels(&self) -> impl ExactSizeIterator<Item = (&str, &str)> {
-        self.labels.iter().map(|(name, value)| (&**name, &**value))
+        let Common { texts, labels, .. } = &*self.common;
+        (0..*labels).map(|label| (texts.get(2 * label), texts.get(2 * label + 1)))
     }
 
     /// The value of one label.
     pub fn label(&self, name: &str) -> Option<&str> {
-        let position = self.labels.binary_search_by_key(&name, |(name, _)| name).ok()?;
-        Some(&self.labels[position].1)
+        self.labels().find_map(|(own, value)| (own == name).then_some(value))
     }
 
     /// The owner references.
     pub fn owners(&self) -> &[Owner] {
-        &self.owners
+        &self.common.owners
     }
 
     /// The finalizers.
     pub fn finalizers(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.finalizers.iter().map(|finalizer| &**finalizer)
+        let Common { texts, labels, .. } = &*self.common;
+        (2 * labels..texts.last_position()).map(|position| texts.get(position))
     }
 
     /// When the object is to be deleted, in RFC 3339 form, if it is terminating.
     pub fn deletion_timestamp(&self) -> Option<&str> {
-        self.deletion_timestamp.as_deref()
+        let Common { texts, is_terminating, .. } = &*self.common;
+        is_terminating.then(|| texts.get(texts.last_position()))
     }
 
     /// The bytes that it would take if it shared nothing.
     pub(crate) fn weight(&self) -> usize {
-        let optional = [self.namespace(), self.deletion_timestamp()].into_iter().flatten();
-        let labels = self.labels().flat_map(|(name, value)| [name, value]);
-        let owners =
-            self.owners.iter().flat_map(|it| [it.api_version(), it.kind(), it.name(), it.uid()]);
-        let texts = [self.name(), self.uid(), self.version()].into_iter().chain(optional);
-        let texts = texts.chain(labels).chain(owners).chain(self.finalizers());
-        texts.map(|text| size_of::<Arc<str>>() + text.len()).sum()
+        let owners = self.owners().iter().map(|owner| size_of::<Owner>() + owner.texts.weight());
+        let key = self.name().len() + self.namespace().map_or(0, str::len);
+        key + self.identity.weight() + self.common.texts.weight() + owners.sum::<usize>()
+    }
+}
+
+impl fmt::Debug for Metadata {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Metadata")
+            .field("key", &self.key)
+            .field("uid", &self.uid())
+            .field("version", &self.version())
+            .field("generation", &self.generation())
+            .field("labels", &Vec::from_iter(self.labels()))
+            .field("owners", &self.owners())
+            .field("finalizers", &Vec::from_iter(self.finalizers()))
+            .field("deletion_timestamp", &self.deletion_timestamp())
+            .finish()
     }
 }
 
 /// An owner reference.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Owner {
-    pub(crate) api_version: Arc<str>,
-    pub(crate) kind: Arc<str>,
-    pub(crate) name: Arc<str>,
-    pub(crate) uid: Arc<str>,
+    /// The `apiVersion`, the kind, the name and the UID.
+    pub(crate) texts: Texts<[usize; 3]>,
     pub(crate) controller: bool,
 }
 
 impl Owner {
     /// The owner's `apiVersion`.
     pub fn api_version(&self) -> &str {
-        &self.api_version
+        self.texts.get(0)
     }
 
     /// The owner's kind.
     pub fn kind(&self) -> &str {
-        &self.kind
+        self.texts.get(1)
     }
 
     /// The owner's name.
     pub fn name(&self) -> &str {
-        &self.name
+        self.texts.get(2)
     }
 
     /// The owner's UID.
     pub fn uid(&self) -> &str {
-        &self.uid
+        self.texts.get(3)
     }
 
     /// Whether this owner is the object's controller.
     pub fn is_controller(&self) -> bool {
         self.controller
+    }
+}
+
+impl fmt::Debug for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Owner")
+            .field("api_version", &self.api_version())
+            .field("kind", &self.kind())
+            .field("name", &self.name())
+            .field("uid", &self.uid())
+            .field("controller", &self.controller)
+            .finish()
     }
 }

@@ -6,11 +6,10 @@ use std::sync::Arc;
 
 use foldhash::quality::FixedState;
 use keelwatch_core::{Key, Unreadable};
-use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::cache::{Cache, Decoded};
+use crate::cache::{Cache, Fresh, Serial, weigh};
 use crate::pack::Body;
 use crate::{Metadata, Retention, reserved};
 
@@ -19,34 +18,41 @@ use crate::{Metadata, Retention, reserved};
 /// Its [metadata](Self::metadata) is at hand. The rest is kept as bytes, and decoded on demand
 /// into any type that fits. Its `Debug` omits the body.
 #[derive(Clone)]
-pub struct Object(pub(crate) Arc<Inner>);
+pub struct Object(Arc<Inner>);
 
-pub(crate) struct Inner {
-    pub(crate) metadata: Metadata,
-    pub(crate) body: Body,
+struct Inner {
+    metadata: Metadata,
+    body: Body,
     /// A hash of the contents, to compare them under a lock without unpacking them.
     fingerprint: u64,
-    pub(crate) decoded: Mutex<Decoded>,
-    pub(crate) shared: Arc<Shared>,
+    serial: Serial,
+    shared: Arc<Shared>,
 }
 
 /// What the objects of one informer have in common.
 pub(crate) struct Shared {
-    pub(crate) cache: Cache,
+    pub(crate) cache: Arc<Cache>,
     pub(crate) secret: bool,
 }
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        self.shared.cache.forget(self.decoded.get_mut());
+        self.shared.cache.forget(self.serial);
     }
 }
 
 impl Object {
     /// `body` is `json` as it is to be kept.
-    pub(crate) fn new(metadata: Metadata, json: &str, body: Body, shared: Arc<Shared>) -> Self {
+    pub(crate) fn new(
+        metadata: Metadata,
+        json: &str,
+        body: Body,
+        shared: Arc<Shared>,
+        predecessor: Option<&Self>,
+    ) -> Self {
+        let serial = shared.cache.enrol(predecessor.map(|predecessor| predecessor.0.serial));
         let fingerprint = FixedState::default().hash_one((json, body.protobuf()));
-        Self(Arc::new(Inner { metadata, body, fingerprint, decoded: Default::default(), shared }))
+        Self(Arc::new(Inner { metadata, body, fingerprint, serial, shared }))
     }
 
     /// Its name, labels, owners and so on, without decoding.
@@ -68,6 +74,10 @@ impl Object {
 
     /// Decodes it afresh. A type with only a few fields is much faster than the whole kind.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Unreadable> {
+        Ok(self.decode_and_weigh()?.value)
+    }
+
+    fn decode_and_weigh<T: DeserializeOwned>(&self) -> Result<Fresh<T>, Unreadable> {
         let json = self.whole_json()?;
         if reserved::would_mislead::<T>(&json) {
             return Err(self.unreadable(
@@ -75,7 +85,8 @@ impl Object {
                  its feature raw_value or arbitrary_precision; read it with `Object::to_value`",
             ));
         }
-        serde_json::from_str(&json).map_err(|error| self.misfit::<T>(&json, &error))
+        let (value, heap_bytes) = weigh(&json).map_err(|error| self.misfit::<T>(&json, &error))?;
+        Ok(Fresh { value, heap_bytes, json_bytes: json.len() })
     }
 
     /// Decodes it afresh into a `Value`.
@@ -88,23 +99,30 @@ impl Object {
     }
 
     /// Decodes it, or returns the value that was decoded earlier.
+    #[inline]
     pub fn read<T>(&self, retention: Retention) -> Result<Arc<T>, Unreadable>
     where
         T: DeserializeOwned + Send + Sync + 'static,
     {
-        self.0.shared.cache.get_or_decode(&self.0, retention, || self.decode())
+        let fill =
+            || self.0.shared.cache.fill(self.0.serial, retention, || self.decode_and_weigh());
+        self.recall(retention).map_or_else(fill, Ok)
     }
 
     /// The value that was decoded earlier, if it is still kept. This runs none of `T`'s code.
     #[inline]
     #[doc(hidden)]
     pub fn recall<T: Send + Sync + 'static>(&self, retention: Retention) -> Option<Arc<T>> {
-        self.0.decoded.lock().find(retention)
+        self.0.shared.cache.recall(self.0.serial, retention)
     }
 
     /// Whether both are the same handle.
     pub fn ptr_eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(crate) fn body(&self) -> &Body {
+        &self.0.body
     }
 
     /// Whether `json` means the same as this object's, however it is laid out.
@@ -174,9 +192,11 @@ impl keelwatch_core::Object for Object {
 
 impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Metadata { key, uid, version, .. } = self.metadata();
-        let mut fields = f.debug_struct("Object");
-        fields.field("key", &format_args!("{key}")).field("uid", uid).field("version", version);
-        fields.finish_non_exhaustive()
+        let metadata = self.metadata();
+        f.debug_struct("Object")
+            .field("key", &format_args!("{}", metadata.key))
+            .field("uid", &metadata.uid())
+            .field("version", &metadata.version())
+            .finish_non_exhaustive()
     }
 }

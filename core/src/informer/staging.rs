@@ -1,5 +1,6 @@
 //! A list that is not complete yet, and so is visible to nobody.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use super::Item;
@@ -18,7 +19,7 @@ pub(super) enum Staged<O> {
     /// The stored object is still right, so it is not held twice.
     Unchanged,
     Changed(Item<O>),
-    Unreadable(Unreadable),
+    Unreadable(Box<Unreadable>),
 }
 
 impl<O: Object> Staged<O> {

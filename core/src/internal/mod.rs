@@ -2,3 +2,4 @@
 
 pub mod follower;
 pub mod renewal;
+pub mod shelf;

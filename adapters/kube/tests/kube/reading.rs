@@ -1,6 +1,5 @@
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use keelwatch_kube::{NotReady, ObjectConfig, ReadError, Transform};
 use kube::core::{ClusterResourceScope, DeserializeGuard, ObjectMeta};
@@ -101,25 +100,8 @@ async fn a_body_that_does_not_fit_is_that_objects_error_and_a_guard_catches_it()
     assert_eq!(invalid.0.as_ref().unwrap_err().metadata.name.as_deref(), Some("bad"));
 }
 
-/// Counts warnings that name the remedy for thrashing.
-struct Warnings(Arc<AtomicUsize>);
-
-impl std::io::Write for Warnings {
-    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
-        self.0.fetch_add(
-            String::from_utf8_lossy(line).matches("keep_decoded").count(),
-            Ordering::Relaxed,
-        );
-        Ok(line.len())
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
-}
-
 #[tokio::test]
-async fn a_packed_store_gives_back_all_that_was_sent_and_warns_once_of_thrashing() {
+async fn a_packed_store_gives_back_all_that_was_sent_and_keeps_to_a_fixed_cache() {
     let scene = Scene::new("packed").await;
     for n in 0..40 {
         let data = json!({ "text": format!("line {n} é\u{0}\"\n").repeat(1500) });
@@ -142,16 +124,11 @@ async fn a_packed_store_gives_back_all_that_was_sent_and_warns_once_of_thrashing
         );
     }
 
-    let count = Arc::new(AtomicUsize::new(0));
-    let counted = count.clone();
-    let logger = tracing_subscriber::fmt().with_writer(move || Warnings(counted.clone())).finish();
-    let _logging = tracing::subscriber::set_default(logger);
     let scan = |maps: &Informer<Value>| maps.state().unwrap().flatten().collect::<Vec<_>>();
     let shared =
         |maps: &Informer<Value>| scan(maps).iter().zip(&scan(maps)).all(|(a, b)| Arc::ptr_eq(a, b));
     assert!(!shared(&maps) && !shared(&maps));
     assert!(shared(&maps.keep_decoded()));
-    assert_eq!(count.load(Ordering::Relaxed), 1);
 }
 
 #[tokio::test]
@@ -180,4 +157,40 @@ async fn each_representation_has_its_own_cache() {
         let slim = slim.get(key).unwrap().unwrap();
         assert!(slim.data.is_some() && slim.metadata.managed_fields.is_none());
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_is_read_again_stays_decoded_until_that_stops() {
+    let cluster = keelwatch_sim::Cluster::new(1);
+    let api = kube::Api::<ConfigMap>::default_namespaced(cluster.client());
+    for number in 0..100 {
+        let mut map = ConfigMap::default();
+        map.metadata.name = Some(format!("map-{number}"));
+        map.data = Some([("text".into(), "x".repeat(100_000))].into());
+        api.create(&Default::default(), &map).await.unwrap();
+    }
+    let recorder = metrics_exporter_prometheus::PrometheusBuilder::new().build_recorder();
+    let informers = Informers::new(cluster.client());
+    let maps = metrics::with_local_recorder(&recorder, || informers.typed::<ConfigMap>());
+    informers.start();
+    maps.wait_for_sync(PATIENCE).await.unwrap();
+    let metric = |name: &str| {
+        let page = recorder.handle().render();
+        let line = page.lines().find(|line| line.starts_with(&format!("keelwatch_{name}")));
+        line.and_then(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).unwrap()
+    };
+    let scan_and_wait = async |minutes: u64| {
+        assert_eq!(maps.state().unwrap().flatten().count(), 100);
+        tokio::time::sleep(std::time::Duration::from_secs(60 * minutes)).await;
+        (metric("informer_decoded_bytes") / 1e6).round()
+    };
+
+    assert_eq!(scan_and_wait(2).await, 2.0);
+    assert_eq!(scan_and_wait(2).await, 10.0);
+    let (decodes, hits) = (metric("informer_decodes"), metric("informer_decoded_hits"));
+    assert_eq!(decodes + hits, 200.0);
+    assert_eq!(scan_and_wait(4).await, 0.0);
+    assert_eq!(metric("informer_decodes") + metric("informer_decoded_hits"), 300.0);
+    assert!(metric("informer_decodes") <= decodes + 20.0);
+    assert!(metric("informer_decode_nanoseconds") > 0.0 && metric("decoded_budget") > 1e7);
 }

@@ -7,19 +7,22 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use keelwatch_core::Machine;
 use keelwatch_core::informer::Output;
-use keelwatch_wire::{Config, Ingester, Object, Transform};
+use keelwatch_wire::{Cache, Config, Ingester, Object, Transform};
 
+use super::budget::{age, budget};
 use super::feed::Purpose;
 use super::index::backfill;
+use super::meters::CacheMeters;
 use super::verification::Verification;
 use super::{Cell, Feed};
-use crate::Source;
 use crate::internal::unhandled;
+use crate::{Request, Source};
 
 pub(crate) struct Driver {
     cell: Arc<Cell>,
     source: Arc<dyn Source>,
     config: Config,
+    cache: Arc<Cache>,
     ingester: Ingester,
     transform: Option<Transform>,
 }
@@ -29,16 +32,29 @@ impl Driver {
         cell: Arc<Cell>,
         source: Arc<dyn Source>,
         config: Config,
-        transform: Option<Transform>,
+        request: Option<&Request>,
     ) -> Self {
-        let ingester = Ingester::new(cell.identity.resource(), &config, transform.clone());
-        Self { cell, source, config, ingester, transform }
+        let transform = request.and_then(|request| request.transform.clone());
+        let watches = request.map_or(1, Request::watches);
+        let cache = Cache::growing(&config, budget(), watches, CacheMeters::new(&cell.identity));
+        let resource = cell.identity.resource();
+        let ingester = Ingester::with_cache(resource, &config, transform.clone(), cache.clone());
+        Self { cell, source, config, cache, ingester, transform }
     }
 
-    pub(crate) async fn run(mut self) {
-        let cell = self.cell.clone();
+    pub(crate) async fn run(self) {
+        let cache = self.cache.clone();
+        tokio::select! {
+            biased;
+            () = age(&cache) => {}
+            () = self.follow() => {}
+        }
+    }
+
+    async fn follow(mut self) {
+        let (cell, source, config) = (self.cell.clone(), self.source.clone(), self.config.clone());
         let verification =
-            &mut Verification::new(self.source.clone(), self.config.clone(), self.transform.take());
+            &mut Verification::new(source, config, self.transform.take(), self.cache.clone());
         cell.update(|state, now| state.machine.start(now));
         let mut next = next_request(&cell, verification).await;
         while let Some(request) = next {

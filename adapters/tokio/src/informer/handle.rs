@@ -89,11 +89,11 @@ impl Informer {
 
     /// Every object, in no particular order.
     pub fn snapshot(&self) -> Result<Snapshot, NotReady> {
-        let mut all = Vec::new();
+        let mut all = Snapshot::empty();
         for cell in self.cells() {
-            all.extend(cell.read().machine.objects()?.map(owned));
+            all.add(cell.read().machine.objects()?);
         }
-        Ok(Snapshot::new(all))
+        Ok(all)
     }
 
     /// Adds an index that files each object under the values that `values` returns. The `label`
@@ -165,10 +165,6 @@ impl Informer {
         }
         self.shares.binary_search_by_key(&namespace, |share| share.cell.identity.namespace()).ok()
     }
-}
-
-pub(super) fn owned(found: Result<&Object, &Unreadable>) -> Result<Object, Unreadable> {
-    found.cloned().map_err(Unreadable::clone)
 }
 
 impl fmt::Debug for Informer {

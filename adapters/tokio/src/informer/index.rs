@@ -6,7 +6,6 @@ use keelwatch_core::informer::{IndexId, Input, Item, NotReady};
 use keelwatch_core::{Machine, Stopped, Ticket, Unreadable};
 use keelwatch_wire::Object;
 
-use super::handle::owned;
 use super::{Cell, Informer, Snapshot};
 
 type Values = Arc<dyn Fn(&Object) -> Result<Vec<Arc<str>>, Unreadable> + Send + Sync>;
@@ -46,11 +45,11 @@ impl Index {
     /// The objects filed under `value`, with an error for each that might belong there but could
     /// not be read or indexed.
     pub fn get(&self, value: &str) -> Result<Snapshot, NotReady> {
-        let mut found = Vec::new();
+        let mut found = Snapshot::empty();
         for (cell, id) in self.0.parts() {
-            found.extend(cell.read().machine.lookup(id, value)?.map(owned));
+            found.add(cell.read().machine.lookup(id, value)?);
         }
-        Ok(Snapshot::new(found))
+        Ok(found)
     }
 
     /// Waits until the informer has synced and the index has caught up with it. An index added

@@ -1,8 +1,10 @@
 //! One informer's metrics. They go nowhere unless the embedder has installed a recorder.
 
+use std::time::Duration;
+
 use keelwatch_core::factory::Identity;
 use keelwatch_core::informer::{Health, Informer, Notice};
-use keelwatch_wire::Object;
+use keelwatch_wire::{Object, Observer};
 use metrics::{Counter, Gauge, counter, gauge};
 
 pub(super) struct Meters {
@@ -55,5 +57,39 @@ impl Meters {
                 _ => {}
             }
         }
+    }
+}
+
+pub(super) struct CacheMeters {
+    bytes: Gauge,
+    hits: Counter,
+    decodes: Counter,
+    nanoseconds: Counter,
+}
+
+impl CacheMeters {
+    pub(super) fn new(identity: &Identity) -> Self {
+        let labels = [("informer", identity.to_string())];
+        Self {
+            bytes: gauge!("keelwatch_informer_decoded_bytes", &labels),
+            hits: counter!("keelwatch_informer_decoded_hits_total", &labels),
+            decodes: counter!("keelwatch_informer_decodes_total", &labels),
+            nanoseconds: counter!("keelwatch_informer_decode_nanoseconds_total", &labels),
+        }
+    }
+}
+
+impl Observer for CacheMeters {
+    fn hit(&self) {
+        self.hits.increment(1);
+    }
+
+    fn decoded(&self, time: Duration) {
+        self.decodes.increment(1);
+        self.nanoseconds.increment(time.as_nanos() as u64);
+    }
+
+    fn resized(&self, growth: f64) {
+        self.bytes.increment(growth);
     }
 }

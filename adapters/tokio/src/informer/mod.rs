@@ -1,5 +1,6 @@
 //! Informers: a machine behind a lock, the task that drives it, and the handles that read it.
 
+mod budget;
 mod cell;
 mod driver;
 mod feed;
@@ -12,6 +13,7 @@ mod status;
 mod subscription;
 mod verification;
 
+pub use budget::set_decoded_budget;
 pub(crate) use cell::Cell;
 pub(crate) use driver::Driver;
 pub use feed::Feed;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use keelwatch_core::Ticket;
 use keelwatch_core::informer::ListRequest;
-use keelwatch_wire::{Config, Ingester, Transform};
+use keelwatch_wire::{Cache, Config, Ingester, Transform};
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::feed::Purpose;
@@ -16,6 +16,7 @@ pub(super) struct Verification {
     source: Arc<dyn Source>,
     config: Config,
     transform: Option<Transform>,
+    cache: Arc<Cache>,
     /// Dropping it ends the requests.
     tasks: JoinSet<Ticket>,
     under_way: BTreeMap<Ticket, AbortHandle>,
@@ -26,8 +27,9 @@ impl Verification {
         source: Arc<dyn Source>,
         config: Config,
         transform: Option<Transform>,
+        cache: Arc<Cache>,
     ) -> Self {
-        Self { source, config, transform, tasks: JoinSet::new(), under_way: BTreeMap::new() }
+        Self { source, config, transform, cache, tasks: JoinSet::new(), under_way: BTreeMap::new() }
     }
 
     pub(super) fn request(&mut self, cell: Arc<Cell>, ticket: Ticket, request: ListRequest) {
@@ -35,8 +37,9 @@ impl Verification {
             ended.into_iter().for_each(|ticket| _ = self.under_way.remove(&ticket));
         }
         let (source, config) = (self.source.clone(), self.config.clone());
+        let (transform, cache) = (self.transform.clone(), self.cache.clone());
         let mut ingester = (!request.is_for_versions_only())
-            .then(|| Ingester::new(cell.identity.resource(), &config, self.transform.clone()));
+            .then(|| Ingester::with_cache(cell.identity.resource(), &config, transform, cache));
         let task = self.tasks.spawn(async move {
             let purpose = ingester.as_mut().map_or(Purpose::Verify, Purpose::Store);
             Feed::new(&cell, &config, ticket, purpose).list(&*source, &request).await;

@@ -3,6 +3,7 @@
 mod cache;
 mod objects;
 mod odd_data;
+mod packing;
 mod properties;
 mod responses;
 #[cfg(feature = "storage")]

@@ -10,17 +10,6 @@ fn transformed(transform: Transform, json: impl ToString) -> Result<Object, Unre
     ingest(&mut Ingester::new(&pods(), &Config::default(), Some(transform)), json)
 }
 
-/// Text that does not repeat, from a xorshift generator.
-fn noise(mut state: u64, length: usize) -> String {
-    let mut next = || {
-        state ^= state << 13;
-        state ^= state >> 7;
-        state ^= state << 17;
-        char::from(b'#' + (state >> 32) as u8 % 88)
-    };
-    (0..length).map(|_| next()).collect()
-}
-
 #[test]
 fn metadata_is_read_without_decoding() {
     let json = json!({ "metadata": {
@@ -43,23 +32,6 @@ fn the_bytes_come_back_as_sent_with_the_type_filled_in() {
     let rest = r#""metadata":{"name":"a"},"z":123456789012345678901234567890,"a":1.10}"#;
     let object = ingest(&mut ingester(&Config::default()), format!("{{{rest}")).unwrap();
     assert_eq!(object.json(), format!(r#"{{"kind":"Pod","apiVersion":"v1",{rest}"#));
-}
-
-#[test]
-fn only_large_stores_of_bodies_that_shrink_are_packed() {
-    let weight_of = |count: u64, spec: &dyn Fn(u64) -> String| {
-        let mut ingester = ingester(&Config::default());
-        (1..=count).fold(0, |weight, n| {
-            let json = pod(&n.to_string(), spec(n).into()).to_string();
-            let object = ingester.ingest(Raw::json(json.as_bytes()), weight, |_| None).unwrap();
-            assert_eq!(object.json(), json);
-            weight + object.weight()
-        })
-    };
-    let alike = |n| noise(1, 4000) + &noise(n, 40);
-    assert!(weight_of(50, &alike) > 50 * 4000);
-    assert!(weight_of(1000, &alike) < 1000 * 800);
-    assert!(weight_of(1000, &|n| noise(n, 4000)) > 990 * 4000);
 }
 
 #[test]

@@ -23,7 +23,7 @@ impl<O: Object> Store<O> {
         let Some(key) = unreadable.key().cloned() else {
             return self.staging.nameless.push(unreadable);
         };
-        self.staging.insert(key.clone(), Staged::Unreadable(unreadable));
+        self.staging.insert(key.clone(), Staged::Unreadable(unreadable.into()));
         self.review_backlogs(&key);
     }
 
@@ -62,7 +62,7 @@ impl<O: Object> Store<O> {
             match staged {
                 Staged::Unchanged => {}
                 Staged::Changed(item) => self.replace(item, audience),
-                Staged::Unreadable(unreadable) => self.mark_unreadable(unreadable, audience.out),
+                Staged::Unreadable(unreadable) => self.mark_unreadable(*unreadable, audience.out),
             }
         }
         for unreadable in list.nameless.iter().skip(self.nameless.len()) {
@@ -82,7 +82,7 @@ impl<O: Object> Store<O> {
         for key in self.items.keys() {
             if !list.keyed.contains_key(key) && (more_than_before || self.is_unreadable(key)) {
                 let doubt = Unreadable::new(Some(key.clone()), None, MAYBE_NAMELESS);
-                list.insert(key.clone(), Staged::Unreadable(doubt));
+                list.insert(key.clone(), Staged::Unreadable(doubt.into()));
             }
         }
     }

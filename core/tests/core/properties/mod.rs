@@ -9,6 +9,7 @@ mod informer;
 mod lease;
 mod queue;
 mod registrar;
+mod shelf;
 mod storage_watch;
 mod syncer;
 mod watch_set;
