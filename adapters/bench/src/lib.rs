@@ -15,8 +15,16 @@ pub use contents::Contents;
 pub const END: &str = "end";
 /// The name of the object that arrives after a tenth of a stream.
 pub const TENTH: &str = "tenth";
-/// A replaying server holds its events back until this is requested.
+/// A replaying server holds each batch of its events back until this is requested.
 pub const GO: &str = "/go";
+
+/// How many Pods each object of [`Job::Operate`] owns.
+pub const PODS_EACH: usize = 10;
+
+/// Whether an object of this UID is among the one in 256 that stand for a very large store.
+pub fn is_sampled(uid: &str) -> bool {
+    uid.ends_with("00")
+}
 
 /// Who does the work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -29,6 +37,10 @@ pub enum Contender {
     Decoding,
     /// The same, with a second subscriber that never reads.
     Stalled,
+    /// The same, reading through a narrow view.
+    Narrow,
+    /// The same, with a budget of so many bytes for decoded values.
+    Budgeted(usize),
     /// A kube-rs reflector with default settings.
     KubeRs,
     /// The same, dropping `managedFields`.
@@ -42,6 +54,8 @@ pub enum Contender {
 pub enum Job {
     /// Syncs Pods.
     SyncPods,
+    /// Syncs so many Pods, and digests only [a sample](is_sampled).
+    SyncManyPods(usize),
     /// Syncs Secrets.
     SyncSecrets,
     /// Syncs this many kinds of [`Gadget`].
@@ -52,6 +66,14 @@ pub enum Job {
     FollowConfigMaps,
     /// Syncs Pods, and reads them in several ways, each for this many milliseconds.
     ReadPods(u64),
+    /// Syncs Pods, and scans them once and then for this many milliseconds.
+    ScanPods(u64),
+    /// Syncs Pods, scans them three times, and leaves them alone for this many seconds.
+    RestAfterScans(u64),
+    /// Reconciles so many ConfigMaps, reading the Pods that each owns. Then, in each round, so many
+    /// of them have a Pod changed.
+    #[allow(missing_docs)]
+    Operate { objects: usize, rounds: usize, changes: usize },
     /// Reconciles all of so many ConfigMaps, so many times.
     #[allow(missing_docs)]
     Reconcile { objects: usize, rounds: usize },
@@ -72,6 +94,12 @@ pub enum Figure {
     Steady,
     /// RSS at the [`TENTH`].
     Early,
+    /// RSS after one scan.
+    Scanned,
+    /// The heap in use after the sync.
+    HeapBefore,
+    /// The same, long after the last scan.
+    HeapAfter,
     /// How many objects a consumer was told of after the sync.
     Notified,
     /// How many bytes the floor read.
@@ -79,19 +107,13 @@ pub enum Figure {
     /// Getting the same object again.
     HotGet,
     /// Getting each object in turn.
-    ColdGet,
-    /// Finding the Pods of the same node again.
-    HotNode,
+    EachGet,
     /// Finding the Pods of each node in turn.
-    ColdNode,
-    /// The same, with every Pod kept decoded.
-    KeptNode,
+    EachNode,
     /// Counting the Pods of a node by looking at every Pod.
     Scan,
-    /// The same, through a narrow view.
-    ViewScan,
-    /// The same, with every Pod kept decoded.
-    KeptScan,
+    /// The same, before any Pod has been read.
+    FirstScan,
 }
 
 /// What a contender prints when it is done.
@@ -119,4 +141,9 @@ pub struct GadgetSpec {
 pub fn gadget_kind(number: usize) -> ApiResource {
     let kind = GroupVersionKind::gvk(&format!("g{number}.example.io"), "v1", "Gadget");
     ApiResource::from_gvk(&kind)
+}
+
+/// Has a replaying server send its next batch of events.
+pub async fn release_events(client: &kube::Client) {
+    client.request_text(http::Request::get(GO).body(Vec::new()).unwrap()).await.unwrap();
 }

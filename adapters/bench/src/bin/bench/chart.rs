@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::table::{Row, Section, Target, digits};
+use crate::table::{Row, Section, Unit, digits};
 
 const LABELS: f64 = 400.0;
 /// The length of kube-rs's bar.
@@ -15,8 +15,8 @@ const TOP: f64 = 56.0;
 pub(crate) fn draw(rows: &[Row]) -> Result<String, std::fmt::Error> {
     let rows = Vec::from_iter(rows.iter().filter(|row| row.section == Section::BesideKubeRs));
     // Each bar is a cost, so a rate is turned over.
-    let cost = |row: &Row, ratio: f64| match row.target {
-        Target::AtLeast(_) => ratio.recip(),
+    let cost = |row: &Row, ratio: f64| match row.unit {
+        Unit::Rate => ratio.recip(),
         _ => ratio,
     };
     let (width, bottom) = (LABELS + FULL * CUT_AT + 70.0, TOP + LINE * rows.len() as f64);

@@ -38,9 +38,9 @@ pub(crate) async fn create_config_maps(admin: &Admin, count: usize) -> String {
     path
 }
 
-pub(crate) async fn create_pods(admin: &Admin, count: usize) {
+pub(crate) async fn create_pods(admin: &Admin, count: usize, apps: usize) {
     each(count, async |number| {
-        let NewPod { namespace, name, pod, status } = pods::pod(number);
+        let NewPod { namespace, name, pod, status } = pods::pod(number, apps as u64);
         let path = format!("/api/v1/namespaces/{namespace}/pods");
         admin.create(&format!("{path}?fieldManager=kube-controller-manager"), pod).await;
         admin.patch(&format!("{path}/{name}/status?fieldManager=kubelet"), status).await;

@@ -1,10 +1,9 @@
-//! Pods as Deployments and kubelets would make them: 200 apps in 20 namespaces, on 1,000 nodes.
+//! Pods as Deployments and kubelets would make them: apps in 20 namespaces, on 1,000 nodes.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 pub(crate) const NAMESPACES: u64 = 20;
-const APPS: u64 = 200;
 const WORDS: [&str; 16] = [
     "alerts", "basket", "chat", "crawl", "edge", "events", "fraud", "kiosk", "login", "maps",
     "notify", "orders", "photos", "rank", "tax", "vault",
@@ -21,9 +20,9 @@ pub(crate) fn namespace(number: u64) -> String {
     format!("team-{}", number % NAMESPACES)
 }
 
-pub(crate) fn pod(number: u64) -> NewPod {
-    let own = &mut Rng::with_seed(number + APPS);
-    let app_number = own.u64(..APPS);
+pub(crate) fn pod(number: u64, apps: u64) -> NewPod {
+    let own = &mut Rng::with_seed(number + apps);
+    let app_number = number % apps;
     let app = &mut Rng::with_seed(app_number);
 
     let (app_name, hash) = (format!("{}-{}-{app_number}", word(app), word(app)), hex(app, 10));

@@ -20,17 +20,17 @@ impl Recordings {
         size.div_ceil(self.shrink)
     }
 
-    pub(crate) async fn cluster_of_pods(&self) -> (ControlPlane, Arc<[String]>) {
+    pub(crate) async fn cluster_of_pods(&self, apps: usize) -> (ControlPlane, Arc<[String]>) {
         let plane = cluster::start().await;
-        cluster::create_pods(&plane.admin(), self.shrunk(20_000)).await;
+        cluster::create_pods(&plane.admin(), self.shrunk(20_000), self.shrunk(apps)).await;
         let pods = cluster::record(&plane.admin(), "/api/v1/pods").await;
-        (plane, self.keep("pods", pods))
+        (plane, self.keep(&format!("pods-of-{apps}"), pods))
     }
 
-    pub(crate) async fn pods(&self) -> Arc<[String]> {
-        match self.kept("pods") {
+    pub(crate) async fn pods(&self, apps: usize) -> Arc<[String]> {
+        match self.kept(&format!("pods-of-{apps}")) {
             Some(pods) => pods,
-            None => self.cluster_of_pods().await.1,
+            None => self.cluster_of_pods(apps).await.1,
         }
     }
 

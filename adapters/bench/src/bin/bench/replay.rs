@@ -18,7 +18,7 @@ use keelwatch_bench::GO;
 use serde_json::json;
 use tempfile::NamedTempFile;
 use tokio::net::TcpListener;
-use tokio::sync::SetOnce;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::script::{FIRST_VERSION, Script};
@@ -33,7 +33,8 @@ pub(crate) struct Replay {
 
 struct Session {
     script: Arc<Script>,
-    go: SetOnce<()>,
+    /// How many batches have been asked for.
+    batches: watch::Sender<usize>,
     has_expired: AtomicBool,
 }
 
@@ -48,7 +49,7 @@ impl Replay {
         });
         let (kubeconfig, mut task) = (NamedTempFile::new().unwrap(), JoinSet::new());
         std::fs::write(&kubeconfig, config.to_string()).unwrap();
-        let session = Session { script, go: SetOnce::new(), has_expired: false.into() };
+        let session = Session { script, batches: watch::Sender::new(0), has_expired: false.into() };
         task.spawn(accept(listener, Arc::new(session)));
         Self { kubeconfig, _task: task }
     }
@@ -74,21 +75,28 @@ impl Session {
         let query = request.uri().query().unwrap_or_default();
         let query = BTreeMap::from_iter(form_urlencoded::parse(query.as_bytes()));
         let number = |name| query.get(name).and_then(|it| it.parse::<usize>().ok());
+        let owners = self.script.owners.as_ref().filter(|_| request.uri().path().ends_with("maps"));
+        let script = owners.unwrap_or(&self.script).clone();
         if request.uri().path() == GO {
-            self.go.set(()).unwrap();
+            self.batches.send_modify(|batches| *batches += 1);
             (200, stream::empty().boxed())
         } else if query.contains_key("sendInitialEvents") {
             // The real server pages too, as its etcd is too old for streaming lists.
             (422, stream::iter([status(422, "sendInitialEvents is not supported")]).boxed())
         } else if query.contains_key("watch") {
-            (200, stream::once(self.watch(number("resourceVersion").unwrap())).flatten().boxed())
+            (
+                200,
+                stream::once(self.watch(script, number("resourceVersion").unwrap()))
+                    .flatten()
+                    .boxed(),
+            )
         } else {
-            (200, self.page(number("continue").unwrap_or(0), number("limit").unwrap()))
+            (200, self.page(script, number("continue").unwrap_or(0), number("limit").unwrap()))
         }
     }
 
-    fn page(self: Arc<Self>, start: usize, limit: usize) -> Chunks {
-        let Script { kind, list, second_list, .. } = &*self.script;
+    fn page(&self, script: Arc<Script>, start: usize, limit: usize) -> Chunks {
+        let Script { kind, list, second_list, .. } = &*script;
         let list = second_list.as_ref().filter(|_| self.has_expired.load(Relaxed)).unwrap_or(list);
         let (end, version) = (list.len().min(start + limit), FIRST_VERSION.to_string());
         let mut metadata = json!({ "resourceVersion": version });
@@ -97,7 +105,7 @@ impl Session {
         }
         let head =
             format!(r#"{{"kind":"{kind}List","apiVersion":"v1","metadata":{metadata},"items":["#);
-        let (script, states) = (self.script.clone(), Vec::from(&list[start..end]));
+        let states = Vec::from(&list[start..end]);
         let items = states.into_iter().enumerate().map(move |(position, state)| {
             [if position == 0 { "" } else { "," }, &script.json(state)].concat()
         });
@@ -105,19 +113,30 @@ impl Session {
     }
 
     /// Each event is a chunk of its own, as it is from the real server.
-    async fn watch(self: Arc<Self>, after: usize) -> Chunks {
-        self.go.wait().await;
-        let script = self.script.clone();
+    async fn watch(self: Arc<Self>, script: Arc<Script>, after: usize) -> Chunks {
+        self.await_batch(0).await;
         if script.second_list.is_some() && !self.has_expired.swap(true, Relaxed) {
             let error = format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status(410, "too old"));
             return stream::iter([error]).boxed();
         }
-        let lines = (after - FIRST_VERSION..script.events.len()).map(move |position| {
+        let (positions, batch) = (after - FIRST_VERSION..script.events.len(), script.batch);
+        let due = stream::iter(positions).then(move |position| {
+            let session = self.clone();
+            async move {
+                session.await_batch(position / batch).await;
+                position
+            }
+        });
+        let lines = due.map(move |position| {
             let ((verb, state), kind) = (script.events[position], script.kind);
             let members = &script.json(state)[1..];
             format!("{{\"type\":\"{verb}\",\"object\":{{\"kind\":\"{kind}\",\"apiVersion\":\"v1\",{members}}}\n")
         });
-        stream::iter(lines).chain(stream::pending()).boxed()
+        lines.chain(stream::pending()).boxed()
+    }
+
+    async fn await_batch(&self, number: usize) {
+        self.batches.subscribe().wait_for(|batches| *batches > number).await.unwrap();
     }
 }
 

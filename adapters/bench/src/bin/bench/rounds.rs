@@ -44,7 +44,7 @@ impl Stage {
     }
 
     pub(crate) fn replay(script: Script, job: Job) -> Self {
-        Self { expected: script.outcome(), server: Server::Replay(Arc::new(script)), job }
+        Self { expected: script.outcome(job), server: Server::Replay(Arc::new(script)), job }
     }
 }
 
@@ -98,7 +98,8 @@ impl Runner {
     }
 
     async fn once(&self, contender: Contender, job: Job, kubeconfig: &Path) -> Report {
-        let program = std::env::current_exe().unwrap().with_file_name("contender");
+        let name = if matches!(job, Job::RestAfterScans(_)) { "weighed" } else { "contender" };
+        let program = std::env::current_exe().unwrap().with_file_name(name);
         let mut words = self.wrapper.iter().map(PathBuf::from).chain([program]);
         let mut command = Command::new(words.next().unwrap());
         command.args(words).arg(serde_json::to_string(&(contender, job)).unwrap());

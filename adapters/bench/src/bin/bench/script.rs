@@ -1,11 +1,12 @@
 //! What a replaying server is to say, made from recorded objects.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
-use keelwatch_bench::{Contents, END, TENTH};
+use keelwatch_bench::{Contents, END, Job, PODS_EACH, TENTH, is_sampled};
 use kube::Resource;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -37,6 +38,10 @@ pub(crate) struct Script {
     /// If there is one, the first watch expires.
     pub(crate) second_list: Option<Vec<State>>,
     pub(crate) events: Vec<(&'static str, State)>,
+    /// How many events each request for `GO` lets through.
+    pub(crate) batch: usize,
+    /// What requests for ConfigMaps get instead.
+    pub(crate) owners: Option<Arc<Script>>,
 }
 
 impl Script {
@@ -46,11 +51,45 @@ impl Script {
         let numbers = (0..count * copies).map(|at| at / copies + at % copies * count);
         let list = numbers.map(|number| State { name: Name::Numbered(number), change: None });
         let (recorded, list) = (recorded.clone(), list.collect());
-        Self { kind: "Pod", recorded, list, second_list: None, events: Vec::new() }
+        let (second_list, events, owners) = Default::default();
+        Self { kind: "Pod", recorded, list, second_list, events, batch: usize::MAX, owners }
     }
 
-    pub(crate) fn config_maps(recorded: &Arc<[String]>) -> Self {
-        Self { kind: "ConfigMap", ..Self::pods(recorded, 1) }
+    pub(crate) fn config_maps(recorded: &Arc<[String]>, copies: usize) -> Self {
+        Self { kind: "ConfigMap", ..Self::pods(recorded, copies) }
+    }
+
+    pub(crate) fn orphaned(self) -> Self {
+        let recorded = self.recorded.iter().map(|pod| with_owners(pod, "")).collect();
+        Self { recorded, ..self }
+    }
+
+    /// Hands neighbouring Pods to each of the first `count` of `owners`, in its namespace.
+    pub(crate) fn owned_by(self, mut owners: Self, count: usize) -> Self {
+        owners.list.truncate(count);
+        let adopted =
+            self.recorded.chunks(PODS_EACH).zip(&owners.list).flat_map(|(pods, state)| {
+                let owner: ConfigMap = serde_json::from_str(&owners.json(*state)).unwrap();
+                let references = serde_json::to_string(&owner.controller_owner_ref(&())).unwrap();
+                pods.iter().map(move |pod| {
+                    let mut pod =
+                        with_owners(pod, &format!(r#""ownerReferences":[{references}],"#));
+                    edit(&mut pod, r#""namespace":""#, |_| owner.meta().namespace.clone().unwrap());
+                    pod
+                })
+            });
+        let recorded = adopted.collect();
+        Self { recorded, owners: Some(Arc::new(owners)), ..self }
+    }
+
+    /// In each batch, the same owners have one of their Pods updated.
+    pub(crate) fn in_batches(mut self, batches: usize, batch: usize) -> Self {
+        let (mut random, stride) = (Rng::with_seed(1), self.list.len() / PODS_EACH / batch);
+        for owner in (0..batches).flat_map(|_| 0..batch) {
+            let pod = owner * stride * PODS_EACH + random.usize(..PODS_EACH);
+            self.push("MODIFIED", self.list[pod].name);
+        }
+        Self { batch, ..self }
     }
 
     pub(crate) fn updated(mut self, events: usize) -> Self {
@@ -126,7 +165,7 @@ impl Script {
     }
 
     /// What a store must hold in the end.
-    pub(crate) fn outcome(&self) -> Contents {
+    pub(crate) fn outcome(&self, job: Job) -> Contents {
         let listed = self.second_list.as_ref().unwrap_or(&self.list);
         let mut store = BTreeMap::from_iter(listed.iter().map(|state| (state.name, *state)));
         for &(verb, state) in &self.events {
@@ -135,7 +174,9 @@ impl Script {
                 _ => store.insert(state.name, state),
             };
         }
-        let objects = store.into_values().map(|state| self.json(state));
+        let objects = store.into_values().map(|state| self.json(state)).filter(|json| {
+            !matches!(job, Job::SyncManyPods(_)) || is_sampled(&json[find(json, r#""uid":""#)])
+        });
         if self.kind == "Pod" { contents::<Pod>(objects) } else { contents::<ConfigMap>(objects) }
     }
 }
@@ -152,7 +193,16 @@ pub(crate) fn contents<K: Resource + Clone + Serialize + DeserializeOwned>(
 /// Replaces the string after the first `opening`. The server writes an object's own name, UID and
 /// version before any other.
 fn edit(json: &mut String, opening: &str, new: impl FnOnce(&str) -> String) {
-    let start = json.find(opening).unwrap() + opening.len();
-    let value = start..start + json[start..].find('"').unwrap();
+    let value = find(json, opening);
     json.replace_range(value.clone(), &new(&json[value]));
+}
+
+fn find(json: &str, opening: &str) -> Range<usize> {
+    let start = json.find(opening).unwrap() + opening.len();
+    start..start + json[start..].find('"').unwrap()
+}
+
+fn with_owners(pod: &str, member: &str) -> String {
+    let (before, rest) = pod.split_once(r#""ownerReferences":["#).unwrap();
+    [before, member, rest.split_once("],").unwrap().1].concat()
 }

@@ -9,13 +9,8 @@ pub(crate) enum Unit {
     Bytes,
     Seconds,
     Count,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Target {
-    None,
-    AtMost(f64),
-    AtLeast(f64),
+    /// More is better.
+    Rate,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,7 +27,6 @@ pub(crate) struct Row {
     pub(crate) unit: Unit,
     pub(crate) measured: Sample,
     pub(crate) base: Sample,
-    pub(crate) target: Target,
 }
 
 impl Row {
@@ -45,19 +39,8 @@ impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [measured, base] =
             [&self.measured, &self.base].map(|it| amount(it.median(), self.unit));
-        let ratio = self.ratio().median();
         let [lowest, median, highest] = self.ratio().spread().map(digits);
-        let verdict = |is_met| if is_met { "" } else { ", **missed**" };
-        let target = match self.target {
-            Target::None => String::new(),
-            Target::AtMost(bound) => format!("≤ {bound}{}", verdict(ratio <= bound)),
-            Target::AtLeast(bound) => format!("≥ {bound}{}", verdict(ratio >= bound)),
-        };
-        write!(
-            f,
-            "| {} | {measured} | {base} | {median} | {lowest}–{highest} | {target} |",
-            self.work
-        )
+        write!(f, "| {} | {measured} | {base} | {median} | {lowest}–{highest} |", self.work)
     }
 }
 
@@ -70,8 +53,8 @@ pub(crate) fn print(rows: &[Row]) {
     ] {
         let mut rows = rows.iter().filter(|row| row.section == section).peekable();
         if rows.peek().is_some() {
-            println!("| Work | {measured} | {base} | Ratio | Spread | Target |");
-            println!("|---|---|---|---|---|---|");
+            println!("| Work | {measured} | {base} | Ratio | Spread |");
+            println!("|---|---|---|---|---|");
             rows.for_each(|row| println!("{row}"));
             println!();
         }
@@ -82,7 +65,7 @@ fn amount(value: f64, unit: Unit) -> String {
     let scales: &[_] = match unit {
         Unit::Bytes => &[(1024.0 * 1024.0, " MiB"), (1024.0, " KiB"), (1.0, " B")],
         Unit::Seconds => &[(1.0, " s"), (1e-3, " ms"), (1e-6, " µs"), (1e-9, " ns")],
-        Unit::Count => return grouped(value),
+        Unit::Count | Unit::Rate => return grouped(value),
     };
     let (scale, name) = scales.iter().find(|it| value >= it.0).unwrap_or(&scales[scales.len() - 1]);
     digits(value / scale) + name
@@ -107,25 +90,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_row_shows_medians_and_says_when_the_target_is_missed() {
+    fn a_row_shows_medians_and_the_spread_of_the_ratios() {
         let mut row = Row {
             section: Section::BesideKubeRs,
             work: "Work".into(),
             unit: Unit::Seconds,
             measured: Sample::default(),
             base: Sample::default(),
-            target: Target::AtMost(0.02),
         };
         for (measured, base) in [(0.004, 2.0), (0.06, 2.0), (0.05, 1.0)] {
             row.measured.push(measured);
             row.base.push(base);
         }
-        assert_eq!(
-            row.to_string(),
-            "| Work | 50.0 ms | 2.00 s | 0.030 | 0.0020–0.050 | ≤ 0.02, **missed** |"
-        );
-        row.target = Target::AtLeast(0.02);
-        assert!(row.to_string().ends_with("| ≥ 0.02 |"));
+        assert_eq!(row.to_string(), "| Work | 50.0 ms | 2.00 s | 0.030 | 0.0020–0.050 |");
         assert_eq!(digits(1_234_567.8), "1,234,568");
     }
 }

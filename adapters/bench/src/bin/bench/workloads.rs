@@ -6,7 +6,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use keelwatch_bench::Contender::*;
 use keelwatch_bench::Figure::{self, *};
-use keelwatch_bench::{Gadget, Job};
+use keelwatch_bench::{Gadget, Job, PODS_EACH};
 use keelwatch_testbed::{ControlPlane, User};
 
 use crate::cluster;
@@ -15,7 +15,6 @@ use crate::rounds::{Figures, Runner, Stage};
 use crate::sample::Sample;
 use crate::script::{Script, contents};
 use crate::table::Section::{self, *};
-use crate::table::Target::{self, AtLeast, AtMost};
 use crate::table::{Row, Unit, grouped};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -30,17 +29,28 @@ pub(crate) enum Workload {
     Events,
     /// A relist in which few Pods have changed
     Relist,
-    /// Gets, look-ups and scans
+    /// First sync of Pods with many owners, and with none
+    Owners,
+    /// Gets and look-ups
     Reads,
+    /// Scans of all Pods
+    Scans,
+    /// What is left ten minutes after scans
+    Rest,
+    /// An operator that reads the Pods of its objects
+    Operator,
     /// Reconciliations that do nothing
     Reconciles,
-    /// Ten times the Pods
-    Tenfold,
+    /// Fifty times the Pods
+    Million,
     /// Pods that arrive by watch
     Fill,
     /// A subscriber that never reads
     Stall,
 }
+
+const APPS: usize = 200;
+const MANY_APPS: usize = 5000;
 
 pub(crate) struct Bench {
     pub(crate) runner: Runner,
@@ -56,31 +66,35 @@ impl Bench {
             Workload::Kinds => self.kinds().await,
             Workload::Events => self.events().await,
             Workload::Relist => self.relist().await,
+            Workload::Owners => self.owners().await,
             Workload::Reads => self.reads().await,
+            Workload::Scans => self.scans().await,
+            Workload::Rest => self.rest().await,
+            Workload::Operator => self.operator().await,
             Workload::Reconciles => self.reconciles().await,
-            Workload::Tenfold => self.tenfold().await,
+            Workload::Million => self.million().await,
             Workload::Fill => self.fill().await,
             Workload::Stall => self.stall().await,
         }
     }
 
     async fn pods(&mut self) {
-        let (plane, pods) = self.recordings.cluster_of_pods().await;
+        let (plane, pods) = self.recordings.cluster_of_pods(APPS).await;
         let stage = Stage::real(kubeconfig(&plane), Job::SyncPods, &pods, contents::<Pod>(&*pods));
         let field =
             [Keelwatch, KubeRs, Indexed, KubeRsLean, Decoding, Floor].map(|it| (it, &stage));
         let [ours, theirs, indexed, lean, decoding, floor] = self.runner.run(field).await;
 
         let work = format!("First sync of {} Pods", count(pods.len()));
-        let mut add = |section, work: &str, figures, figure, target| {
-            self.compare(section, work, (figures, &theirs), figure, target);
+        let mut add = |section, work: &str, figures, figure| {
+            self.compare(section, work, (figures, &theirs), figure);
         };
-        add(BesideKubeRs, &work, &ours, Peak, AtMost(0.04));
-        add(BesideKubeRs, &work, &ours, Cpu, AtMost(0.35));
-        add(BesideKubeRs, "The same, with an index on `spec.nodeName`", &indexed, Cpu, AtMost(0.5));
-        add(BesideKubeRs, "The same, then every Pod decoded once", &decoding, Cpu, AtMost(1.0));
-        add(FloorBesideKubeRs, "First sync of the Pods", &floor, Peak, Target::None);
-        add(FloorBesideKubeRs, "First sync of the Pods", &floor, Cpu, Target::None);
+        add(BesideKubeRs, &work, &ours, Peak);
+        add(BesideKubeRs, &work, &ours, Cpu);
+        add(BesideKubeRs, "The same, with an index on `spec.nodeName`", &indexed, Cpu);
+        add(BesideKubeRs, "The same, then every Pod decoded once", &decoding, Cpu);
+        add(FloorBesideKubeRs, "First sync of the Pods", &floor, Peak);
+        add(FloorBesideKubeRs, "First sync of the Pods", &floor, Cpu);
         self.beside_lean(&work, (&ours, &lean));
     }
 
@@ -109,8 +123,8 @@ impl Bench {
         let field = [Keelwatch, KubeRs, KubeRsLean].map(|it| (it, stage));
         let [ours, theirs, lean] = self.runner.run(field).await;
         self.beside_lean(work, (&ours, &lean));
-        self.compare(BesideKubeRs, work, (&ours, &theirs), Peak, AtMost(1.0));
-        self.compare(BesideKubeRs, work, (&ours, &theirs), Cpu, AtMost(1.0));
+        self.compare(BesideKubeRs, work, (&ours, &theirs), Peak);
+        self.compare(BesideKubeRs, work, (&ours, &theirs), Cpu);
     }
 
     async fn events(&mut self) {
@@ -121,14 +135,8 @@ impl Bench {
         all.iter().for_each(|it| assert_all(&it[Notified], events));
         let ([ours, theirs, decoding, lean], work) =
             (all, format!("{} watch events", count(events)));
-        self.compare(BesideKubeRs, &work, (&ours, &theirs), Cpu, AtMost(0.35));
-        self.compare(
-            BesideKubeRs,
-            "The same, decoding each",
-            (&decoding, &theirs),
-            Cpu,
-            Target::None,
-        );
+        self.compare(BesideKubeRs, &work, (&ours, &theirs), Cpu);
+        self.compare(BesideKubeRs, "The same, decoding each", (&decoding, &theirs), Cpu);
         self.beside_lean(&work, (&ours, &lean));
     }
 
@@ -142,47 +150,108 @@ impl Bench {
         let work = "Relist with 1% changed";
         self.beside_lean(work, (&ours, &lean));
         for figure in [Peak, Cpu, Notified] {
-            self.compare(BesideKubeRs, work, (&ours, &theirs), figure, Target::None);
+            self.compare(BesideKubeRs, work, (&ours, &theirs), figure);
         }
         let (work, pair) =
             (format!("{work}: peak RSS, to RSS before"), (&ours[Peak], &ours[Steady]));
-        self.add(BesideItself, work, Unit::Bytes, pair, AtMost(1.25));
+        self.add(BesideItself, work, Unit::Bytes, pair);
+    }
+
+    async fn owners(&mut self) {
+        let (many, few) = (self.recordings.pods(MANY_APPS).await, self.recordings.pods(APPS).await);
+        let owners = format!("{} owners", count(self.recordings.shrunk(MANY_APPS)));
+        for (owners, script) in
+            [(&*owners, Script::pods(&many, 1)), ("no owners", Script::pods(&few, 1).orphaned())]
+        {
+            let work = format!("First sync of {} Pods with {owners}", count(script.list.len()));
+            let stage = Stage::replay(script, Job::SyncPods);
+            let [ours, theirs] = self.runner.run([(Keelwatch, &stage), (KubeRs, &stage)]).await;
+            self.compare(BesideKubeRs, &work, (&ours, &theirs), Peak);
+        }
     }
 
     async fn reads(&mut self) {
         let job = Job::ReadPods(self.recordings.shrunk(300) as u64);
         let stage = Stage::replay(self.listed_pods().await, job);
         let [ours, theirs] = self.runner.run([(Keelwatch, &stage), (KubeRs, &stage)]).await;
-        for (work, own, base, target) in [
-            ("`get` of the same Pod again", HotGet, HotGet, AtMost(1.5)),
-            ("Pods of the same node again, by index", HotNode, Scan, AtMost(0.02)),
-            ("Pods of each node in turn, by index", ColdNode, Scan, AtMost(0.02)),
-            ("The same, with `keep_decoded`", KeptNode, Scan, AtMost(0.02)),
-            ("`get` of each Pod in turn", ColdGet, ColdGet, Target::None),
-            ("Scan of all Pods", Scan, Scan, Target::None),
-            ("The same, through a narrow view", ViewScan, Scan, Target::None),
-            ("The same, with `keep_decoded`", KeptScan, Scan, Target::None),
+        for (work, own, base) in [
+            ("`get` of the same Pod again", HotGet, HotGet),
+            ("`get` of each Pod in turn", EachGet, EachGet),
+            ("Pods of each node in turn, by index", EachNode, Scan),
         ] {
-            self.add(BesideKubeRs, work.into(), Unit::Seconds, (&ours[own], &theirs[base]), target);
+            self.add(BesideKubeRs, work.into(), Unit::Seconds, (&ours[own], &theirs[base]));
         }
+    }
+
+    async fn scans(&mut self) {
+        let job = Job::ScanPods(self.recordings.shrunk(300) as u64);
+        let stage = Stage::replay(self.listed_pods().await, job);
+        let tight = Budgeted(self.recordings.shrunk(1 << 30));
+        let field = [Keelwatch, Narrow, tight, KubeRs].map(|it| (it, &stage));
+        let [typed, narrow, tight, theirs] = self.runner.run(field).await;
+        for (work, ours) in
+            [("Repeated scans of all Pods", &typed), ("The same, through a narrow view", &narrow)]
+        {
+            self.compare(BesideKubeRs, work, (ours, &theirs), Scan);
+            self.compare(BesideKubeRs, work, (ours, &theirs), Peak);
+        }
+        for (work, unit, pair) in [
+            ("RSS after one scan, to RSS before", Unit::Bytes, (&typed[Scanned], &typed[Steady])),
+            (
+                "A scan that overflows a budget of 1 GiB, to the first scan",
+                Unit::Seconds,
+                (&tight[Scan], &tight[FirstScan]),
+            ),
+            (
+                "The same: peak RSS, to that with room for all",
+                Unit::Bytes,
+                (&tight[Peak], &typed[Peak]),
+            ),
+        ] {
+            self.add(BesideItself, work.into(), unit, pair);
+        }
+    }
+
+    async fn rest(&mut self) {
+        let seconds = self.recordings.shrunk(600);
+        let stage = Stage::replay(self.listed_pods().await, Job::RestAfterScans(seconds as u64));
+        // It takes long, and sizes do not vary.
+        let once = Runner { rounds: 1, wrapper: self.runner.wrapper.clone() };
+        let [ours] = once.run([(Keelwatch, &stage)]).await;
+        let work = format!("Heap in use {seconds} s after scans stop, to that before them");
+        self.add(BesideItself, work, Unit::Bytes, (&ours[HeapAfter], &ours[HeapBefore]));
+    }
+
+    async fn operator(&mut self) {
+        let (pods, maps) = (self.listed_pods().await, self.recordings.config_maps().await);
+        let objects = pods.list.len() / PODS_EACH;
+        let (rounds, changes) = (50, objects.div_ceil(20));
+        let script =
+            pods.owned_by(Script::config_maps(&maps, 2), objects).in_batches(rounds, changes);
+        let stage = Stage::replay(script, Job::Operate { objects, rounds, changes });
+        let [ours, theirs] = self.runner.run([(Keelwatch, &stage), (KubeRs, &stage)]).await;
+        let work = format!("An operator with {} objects of ten Pods each", count(objects));
+        self.compare(BesideKubeRs, &work, (&ours, &theirs), Peak);
+        self.compare(BesideKubeRs, &work, (&ours, &theirs), Cpu);
     }
 
     async fn reconciles(&mut self) {
         let (maps, rounds) = (self.recordings.config_maps().await, self.recordings.shrunk(500));
         let job = Job::Reconcile { objects: maps.len(), rounds };
-        let stage = Stage::replay(Script::config_maps(&maps), job);
+        let stage = Stage::replay(Script::config_maps(&maps, 1), job);
         let both = self.runner.run([(Keelwatch, &stage), (KubeRs, &stage)]).await;
         let [ours, theirs] = both.map(|it| it[Cpu].map(|cpu| (maps.len() * rounds) as f64 / cpu));
         let work = "No-op reconciles per CPU-second".into();
-        self.add(BesideKubeRs, work, Unit::Count, (&ours, &theirs), AtLeast(1.5));
+        self.add(BesideKubeRs, work, Unit::Rate, (&ours, &theirs));
     }
 
-    async fn tenfold(&mut self) {
-        let pods: Arc<_> = self.recordings.pods().await;
-        let stages =
-            [10, 1].map(|copies| Stage::replay(Script::pods(&pods, copies), Job::SyncPods));
+    async fn million(&mut self) {
+        let pods: Arc<_> = self.recordings.pods(APPS).await;
+        let stages = [50, 1].map(|copies| {
+            Stage::replay(Script::pods(&pods, copies), Job::SyncManyPods(copies * pods.len()))
+        });
         let [large, small] = self.runner.run(stages.each_ref().map(|it| (Keelwatch, it))).await;
-        let sizes = [10 * pods.len(), pods.len()];
+        let sizes = [50 * pods.len(), pods.len()];
         let work = format!("{} Pods, to {}", count(sizes[0]), count(sizes[1]));
         for (what, unit, totals) in [
             ("RSS", Unit::Bytes, [growth(&large), growth(&small)]),
@@ -190,7 +259,7 @@ impl Bench {
         ] {
             let [large, small] = [0, 1].map(|at| totals[at].map(|total| total / sizes[at] as f64));
             let work = format!("{work}: {what} per Pod");
-            self.add(BesideItself, work, unit, (&large, &small), AtMost(1.2));
+            self.add(BesideItself, work, unit, (&large, &small));
         }
     }
 
@@ -205,7 +274,7 @@ impl Bench {
         for (order, filled) in [("in random order", shuffled), ("app by app", sorted)] {
             let work = format!("Filled by watch {order}, to listed: growth of RSS");
             let pair = (&growth(&filled), &growth(&listed));
-            self.add(BesideItself, work, Unit::Bytes, pair, AtMost(1.1));
+            self.add(BesideItself, work, Unit::Bytes, pair);
         }
     }
 
@@ -213,23 +282,23 @@ impl Bench {
         let (maps, events) =
             (self.recordings.config_maps().await, self.recordings.shrunk(1_000_000));
         let stage =
-            Stage::replay(Script::config_maps(&maps).churned(events), Job::FollowConfigMaps);
+            Stage::replay(Script::config_maps(&maps, 1).churned(events), Job::FollowConfigMaps);
         let [stalled, alone] = self.runner.run([(Stalled, &stage), (Keelwatch, &stage)]).await;
         assert_all(&stalled[Notified], events / 4 * 4);
         let work =
             format!("A stalled subscriber, {} events: peak RSS, to RSS at a tenth", count(events));
-        self.add(BesideItself, work, Unit::Bytes, (&stalled[Peak], &stalled[Early]), AtMost(1.1));
+        self.add(BesideItself, work, Unit::Bytes, (&stalled[Peak], &stalled[Early]));
         let work = "The same: time for another to get them all, to its time alone".into();
-        self.add(BesideItself, work, Unit::Seconds, (&stalled[Wall], &alone[Wall]), AtMost(1.1));
+        self.add(BesideItself, work, Unit::Seconds, (&stalled[Wall], &alone[Wall]));
     }
 
     fn beside_lean(&mut self, work: &str, pair: (&Figures, &Figures)) {
-        self.compare(BesideLean, work, pair, Peak, Target::None);
-        self.compare(BesideLean, work, pair, Cpu, Target::None);
+        self.compare(BesideLean, work, pair, Peak);
+        self.compare(BesideLean, work, pair, Cpu);
     }
 
     async fn listed_pods(&mut self) -> Script {
-        Script::pods(&self.recordings.pods().await, 1)
+        Script::pods(&self.recordings.pods(APPS).await, 1)
     }
 
     fn compare(
@@ -238,32 +307,18 @@ impl Bench {
         work: &str,
         (measured, base): (&Figures, &Figures),
         figure: Figure,
-        target: Target,
     ) {
         let (what, unit) = match figure {
             Peak => ("peak RSS", Unit::Bytes),
             Notified => ("objects notified", Unit::Count),
+            Scan => ("CPU for one", Unit::Seconds),
             _ => ("CPU", Unit::Seconds),
         };
-        self.add(
-            section,
-            format!("{work}: {what}"),
-            unit,
-            (&measured[figure], &base[figure]),
-            target,
-        );
+        self.add(section, format!("{work}: {what}"), unit, (&measured[figure], &base[figure]));
     }
 
-    fn add(
-        &mut self,
-        section: Section,
-        work: String,
-        unit: Unit,
-        pair: (&Sample, &Sample),
-        target: Target,
-    ) {
-        let row =
-            Row { section, work, unit, measured: pair.0.clone(), base: pair.1.clone(), target };
+    fn add(&mut self, section: Section, work: String, unit: Unit, pair: (&Sample, &Sample)) {
+        let row = Row { section, work, unit, measured: pair.0.clone(), base: pair.1.clone() };
         eprintln!("{row}");
         self.rows.push(row);
     }

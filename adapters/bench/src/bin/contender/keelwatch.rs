@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
-use keelwatch_bench::{Contender, Figure, Gadget, Job, gadget_kind};
-use keelwatch_kube::{Action, Change, Controller, Index, Informer, Informers, Subscribe};
+use keelwatch_bench::{Contender, Figure, Gadget, Job, gadget_kind, is_sampled};
+use keelwatch_kube::{Action, Change, Controller, Index, Informer, Informers, Metadata, Subscribe};
 use kube::Client;
 use serde::Deserialize;
 
 use crate::Meter;
+use crate::operation::Operation;
 use crate::work::{self, Kind, Rounds, Seen, Targets, node_of};
 
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -36,6 +37,9 @@ fn by_node(pods: &Informer<Pod>) -> Index<Pod> {
 pub(crate) async fn run(client: Client, contender: Contender, job: Job, meter: &mut Meter) {
     let informers = Informers::new(client.clone());
     informers.start();
+    if let Contender::Budgeted(bytes) = contender {
+        keelwatch_kube::set_decoded_budget(bytes);
+    }
     match job {
         Job::SyncPods => {
             let pods = informers.typed::<Pod>();
@@ -50,6 +54,15 @@ pub(crate) async fn run(client: Client, contender: Contender, job: Job, meter: &
                 targets.count_on_each_node(|node| index.get(node).unwrap().flatten().count());
             }
         }
+        Job::SyncManyPods(count) => {
+            let pods = informers.typed::<Pod>();
+            pods.wait_for_sync(PATIENCE).await.unwrap();
+            meter.stop();
+            assert_eq!(pods.state().unwrap().len(), count);
+            let all = pods.state().unwrap().cached().map(Result::unwrap);
+            let sample = all.filter(|pod| is_sampled(pod.metadata().uid()));
+            meter.report.contents.add::<Pod>(sample.map(|pod| pod.read().unwrap()));
+        }
         Job::SyncSecrets => sync(&informers, &[informers.typed::<Secret>()], meter).await,
         Job::SyncGadgets(kinds) => {
             let informer = |n| informers.select_with::<Gadget>(&gadget_kind(n)).informer();
@@ -60,6 +73,13 @@ pub(crate) async fn run(client: Client, contender: Contender, job: Job, meter: &
             follow(&client, contender, informers.typed::<ConfigMap>(), meter).await;
         }
         Job::ReadPods(span) => read(informers.typed(), Duration::from_millis(span), meter).await,
+        Job::ScanPods(span) => {
+            scan(informers.typed(), contender, Duration::from_millis(span), meter).await;
+        }
+        Job::Operate { objects, rounds, changes } => {
+            operate(&informers, Operation::new(objects, rounds, changes), meter).await;
+        }
+        Job::RestAfterScans(_) => unreachable!("that is for `weighed`"),
         Job::Reconcile { objects, rounds } => {
             reconcile(informers.typed(), (objects, rounds), meter).await;
         }
@@ -96,30 +116,43 @@ async fn follow<K: Kind>(
 }
 
 async fn read(pods: Informer<Pod>, span: Duration, meter: &mut Meter) {
-    let (kept, view) = (pods.clone().keep_decoded(), pods.view::<Placement>());
-    let indexes = [by_node(&pods), by_node(&kept)];
+    let index = by_node(&pods);
     pods.wait_for_sync(PATIENCE).await.unwrap();
     let targets = Targets::among(pods.state().unwrap().flatten());
-    let look_up = |index: &Index<Pod>, number| {
+    let get = |number| pods.get(targets.pod(number)).unwrap().unwrap();
+    meter.time(Figure::HotGet, (span, 1), |_| get(0));
+    meter.time(Figure::EachGet, (span, targets.pods.len()), get);
+    meter.time(Figure::EachNode, (span, targets.nodes.len()), |number| {
         targets.count_on_node(number, |node| index.get(node).unwrap().flatten().count());
+    });
+    finish(&pods, meter);
+}
+
+async fn scan(pods: Informer<Pod>, who: Contender, span: Duration, meter: &mut Meter) {
+    pods.wait_for_sync(PATIENCE).await.unwrap();
+    let view = pods.view::<Placement>();
+    meter.scans(span, |node| match who {
+        Contender::Narrow => {
+            let placements = view.state().unwrap().flatten();
+            placements.filter(|pod| pod.spec.node_name.as_deref() == Some(node)).count()
+        }
+        _ => pods.state().unwrap().flatten().filter(|pod| node_of(pod) == Some(node)).count(),
+    });
+    finish(&pods, meter);
+}
+
+async fn operate(informers: &Informers, operation: Operation, meter: &mut Meter) {
+    let pods = informers.typed::<Pod>();
+    let owner = |pod: &Metadata| pod.owners().first().map(|owner| owner.uid().to_owned());
+    let (by_owner, tally) = (pods.index_metadata("owner", owner).unwrap(), operation.tally());
+    let reconcile = move |map: Arc<ConfigMap>, _| {
+        let owned = by_owner.get(map.metadata.uid.as_deref().unwrap()).unwrap();
+        tally(&map, owned.map(Result::unwrap).collect());
+        ready(Ok::<_, Infallible>(Action::await_change()))
     };
-    let scan = |pods: &Informer<Pod>, number| {
-        targets.count_on_node(number, |node| {
-            pods.state().unwrap().flatten().filter(|pod| node_of(pod) == Some(node)).count()
-        });
-    };
-    let scan_view = |node: &str| {
-        let placements = view.state().unwrap().flatten();
-        placements.filter(|pod| pod.spec.node_name.as_deref() == Some(node)).count()
-    };
-    meter.time(Figure::HotGet, span, |_| pods.get(targets.pod(0)).unwrap().unwrap());
-    meter.time(Figure::ColdGet, span, |n| pods.get(targets.pod(n)).unwrap().unwrap());
-    meter.time(Figure::HotNode, span, |_| look_up(&indexes[0], 0));
-    meter.time(Figure::ColdNode, span, |n| look_up(&indexes[0], n));
-    meter.time(Figure::Scan, span, |n| scan(&pods, n));
-    meter.time(Figure::ViewScan, span, |n| targets.count_on_node(n, scan_view));
-    meter.time(Figure::KeptScan, span, |n| scan(&kept, n));
-    meter.time(Figure::KeptNode, span, |n| look_up(&indexes[1], n));
+    let controller = Controller::new(informers.typed::<ConfigMap>()).owns(&pods);
+    let outcomes = controller.run(reconcile, Arc::new(())).map(|outcome| drop(outcome.unwrap()));
+    operation.measure(&informers.client(), meter, outcomes).await;
     finish(&pods, meter);
 }
 

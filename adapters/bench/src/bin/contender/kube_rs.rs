@@ -15,9 +15,10 @@ use kube::runtime::reflector::Store;
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::watcher::{Config, Event};
 use kube::runtime::{Controller, WatchStreamExt, watcher};
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 
 use crate::Meter;
+use crate::operation::Operation;
 use crate::work::{self, Kind, Rounds, Seen, Targets, node_of};
 
 struct Reflector<K: Kind> {
@@ -76,6 +77,11 @@ pub(crate) async fn run(client: Client, contender: Contender, job: Job, meter: &
                 .await;
         }
         Job::ReadPods(span) => read(pods.await, Duration::from_millis(span), meter),
+        Job::ScanPods(span) => scan(pods.await, Duration::from_millis(span), meter),
+        Job::Operate { objects, rounds, changes } => {
+            operate(&client, pods.await, Operation::new(objects, rounds, changes), meter).await;
+        }
+        Job::SyncManyPods(_) | Job::RestAfterScans(_) => unreachable!("only keelwatch does that"),
         Job::Reconcile { objects, rounds } => reconcile(&client, (objects, rounds), meter).await,
     }
 }
@@ -101,10 +107,32 @@ async fn sync<K: Kind>(
 fn read(pods: Reflector<Pod>, span: Duration, meter: &mut Meter) {
     let (store, targets) = (&pods.store, Targets::among(pods.store.state()));
     let on_node = |node: &str| store.state_filter(|pod| node_of(pod) == Some(node)).len();
-    meter.time(Figure::HotGet, span, |_| store.get(targets.pod(0)).unwrap());
-    meter.time(Figure::ColdGet, span, |n| store.get(targets.pod(n)).unwrap());
-    meter.time(Figure::Scan, span, |n| targets.count_on_node(n, on_node));
+    let get = |number| store.get(targets.pod(number)).unwrap();
+    meter.time(Figure::HotGet, (span, 1), |_| get(0));
+    meter.time(Figure::EachGet, (span, targets.pods.len()), get);
+    meter.time(Figure::Scan, (span, 1), |number| targets.count_on_node(number, on_node));
     pods.finish(meter);
+}
+
+fn scan(pods: Reflector<Pod>, span: Duration, meter: &mut Meter) {
+    meter.scans(span, |node| pods.store.state_filter(|pod| node_of(pod) == Some(node)).len());
+    pods.finish(meter);
+}
+
+/// One watch of Pods feeds both the store and the controller.
+async fn operate(client: &Client, pods: Reflector<Pod>, operation: Operation, meter: &mut Meter) {
+    let (Reflector { store, events }, tally) = (pods, operation.tally());
+    let reconcile = move |map: Arc<ConfigMap>, pods: Arc<Store<Pod>>| {
+        let uid = map.metadata.uid.as_deref().unwrap();
+        tally(&map, pods.state_filter(|pod| pod.owner_references()[0].uid == uid));
+        ready(Ok::<_, Infallible>(Action::await_change()))
+    };
+    let outcomes = Controller::new(Api::<ConfigMap>::all(client.clone()), Config::default())
+        .owns_stream(events.touched_objects())
+        .run(reconcile, |_, _, _| Action::await_change(), Arc::new(store.clone()));
+    operation.measure(client, meter, outcomes.map(|outcome| drop(outcome.unwrap()))).await;
+    meter.report.contents.add::<Pod>(store.state());
+    std::mem::forget(store);
 }
 
 async fn reconcile(client: &Client, size: (usize, usize), meter: &mut Meter) {

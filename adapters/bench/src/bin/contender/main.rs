@@ -7,6 +7,7 @@ mod floor;
 mod keelwatch;
 mod kube_rs;
 mod meter;
+mod operation;
 mod work;
 
 use keelwatch_bench::{Contender, Job};

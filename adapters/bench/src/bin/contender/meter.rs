@@ -41,9 +41,15 @@ impl Meter {
         self.note(Figure::Peak, memory("VmHWM:"));
     }
 
-    /// Notes the CPU time of one call, from a batch that takes at least `span`. The batches before
-    /// it warm the caches. Each call is given the next number.
-    pub(crate) fn time<T>(&mut self, figure: Figure, span: Duration, call: impl Fn(usize) -> T) {
+    /// Notes the CPU time of one call, from a batch that takes at least `span`. Each call is given
+    /// the next number. Before that, two `cycle`s of calls warm the caches.
+    pub(crate) fn time<T>(
+        &mut self,
+        figure: Figure,
+        (span, cycle): (Duration, usize),
+        call: impl Fn(usize) -> T,
+    ) {
+        (0..2 * cycle).for_each(|number| drop(call(number)));
         for calls in (0..).map(|power| 1usize << power) {
             let before = cpu();
             (calls..2 * calls).for_each(|number| drop(black_box(call(black_box(number)))));
@@ -52,6 +58,18 @@ impl Meter {
                 return self.note(figure, spent / calls as f64);
             }
         }
+    }
+
+    /// Measures the first scan, and then repeated ones. Each counts the Pods of one node.
+    pub(crate) fn scans(&mut self, span: Duration, count_on: impl Fn(&str) -> usize) {
+        const NODE: &str = "node-7";
+        self.note_rss(Figure::Steady);
+        let before = cpu();
+        let expected = count_on(NODE);
+        self.note(Figure::FirstScan, cpu() - before);
+        self.note_rss(Figure::Scanned);
+        self.time(Figure::Scan, (span, 1), |_| assert_eq!(count_on(black_box(NODE)), expected));
+        self.stop();
     }
 }
 

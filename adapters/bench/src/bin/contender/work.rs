@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_util::{Stream, StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
-use keelwatch_bench::{END, Figure, GO, TENTH};
+use keelwatch_bench::{END, Figure, TENTH, release_events};
 use kube::runtime::reflector::ObjectRef;
 use kube::{Client, Resource};
 use serde::Serialize;
@@ -60,7 +60,7 @@ impl Seen {
 pub(crate) async fn follow(client: &Client, meter: &mut Meter, events: impl Stream<Item = Seen>) {
     let (mut events, mut notified) = (pin!(events), 0.0);
     meter.restart();
-    client.request_text(http::Request::get(GO).body(Vec::new()).unwrap()).await.unwrap();
+    release_events(client).await;
     loop {
         match events.next().await.unwrap() {
             Seen::Object => notified += 1.0,
@@ -116,9 +116,9 @@ pub(crate) fn node_of(pod: &Pod) -> Option<&str> {
 
 /// What to read, in an order that is the same for every contender.
 pub(crate) struct Targets {
-    pods: Vec<ObjectRef<Pod>>,
+    pub(crate) pods: Vec<ObjectRef<Pod>>,
     /// With how many Pods each has, which every read must find.
-    nodes: Vec<(String, usize)>,
+    pub(crate) nodes: Vec<(String, usize)>,
 }
 
 impl Targets {
