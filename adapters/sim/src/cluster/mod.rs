@@ -140,6 +140,10 @@ pub(crate) struct Line {
     pub(crate) bytes: Bytes,
 }
 
+/// On the response to a watch that is accepted only to end in an error: that error's `Status`.
+#[derive(Clone)]
+pub(crate) struct Stillborn(pub(crate) Value);
+
 /// On a response: which part of the store it shows, and as of when.
 #[derive(Clone, Debug)]
 pub(crate) struct Shown {

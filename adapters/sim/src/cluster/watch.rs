@@ -17,7 +17,7 @@ use super::selector::Selector;
 use super::store::{Change, Stored, scan};
 use super::view::{self, Form};
 use super::webhooks::conversion;
-use super::{Cluster, Line, Payload, Shown};
+use super::{Cluster, Line, Payload, Shown, Stillborn};
 
 const BOOKMARK_PERIOD: Duration = Duration::from_secs(60);
 /// How long before a watch times out its last bookmark is sent.
@@ -58,13 +58,14 @@ pub(super) fn open(
     if bookmarks {
         watch.schedule_bookmark();
     }
+    let mut refusal = None;
     if !streaming.unwrap_or(asked.is_none()) {
         if watch.cursor < horizon {
             let message = format!("too old resource version: {} ({horizon})", watch.cursor);
-            watch.fail(&Refusal::expired(message));
+            refusal = Some(Refusal::expired(message));
         }
     } else if watch.cursor > current {
-        watch.fail(&Refusal::too_new(watch.cursor, current));
+        refusal = Some(Refusal::too_new(watch.cursor, current));
     } else {
         // Without a version, the reader is owed the present.
         let lag = if call.param("resourceVersion").is_some() { lag } else { 0 };
@@ -81,10 +82,15 @@ pub(super) fn open(
             watch.bookmark(Some(json!({ "k8s.io/initial-events-end": "true" })));
         }
     }
+    refusal.iter().for_each(|refusal| watch.fail(refusal));
     let collection = call.resource.collection.clone();
     let shown = Shown { collection, key: None, revision: watch.cursor };
     let lines = stream::unfold(watch, async |mut watch| Some((watch.next().await?, watch)));
-    Ok(shown.on(respond(200, Payload::Watch(lines.fuse().boxed()))))
+    let mut response = shown.on(respond(200, Payload::Watch(lines.fuse().boxed())));
+    if let Some(refusal) = refusal {
+        response.extensions_mut().insert(Stillborn(refusal.status()));
+    }
+    Ok(response)
 }
 
 struct Watch {

@@ -4,7 +4,7 @@ use futures_util::{StreamExt, stream};
 use http::{HeaderValue, Response, StatusCode, header};
 use serde_json::{Value, json};
 
-use crate::cluster::{Line, Payload};
+use crate::cluster::{Line, Payload, Stillborn};
 
 pub(super) fn rejection(code: u16) -> Response<Payload> {
     let reason = match code {
@@ -49,7 +49,9 @@ pub(super) fn no_streaming(in_stream: bool) -> Response<Payload> {
 pub(super) fn failed_watch(code: u16, reason: &str, message: &str) -> Response<Payload> {
     let event = json!({ "type": "ERROR", "object": status(code, reason, message) });
     let lines = stream::iter([Line { revision: None, bytes: format!("{event}\n").into() }]);
-    respond(200, "application/json", Payload::Watch(lines.boxed()))
+    let mut response = respond(200, "application/json", Payload::Watch(lines.boxed()));
+    response.extensions_mut().insert(Stillborn(event["object"].clone()));
+    response
 }
 
 fn status(code: u16, reason: &str, message: &str) -> Value {

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{History, Incarnation, Origin, Record, Role, diff};
-use crate::cluster::{Payload, text};
+use crate::cluster::{Payload, Stillborn, text};
 use crate::faults::Fault;
 
 const LONGEST_REASON: usize = 200;
@@ -30,6 +30,12 @@ pub(crate) enum Answer {
 
 impl Answer {
     pub(crate) fn of(response: &Response<Payload>) -> Self {
+        // To its sender, such a watch has failed like any other request.
+        if let Some(Stillborn(status)) = response.extensions().get()
+            && let Ok(code) = StatusCode::from_bytes(status["code"].to_string().as_bytes())
+        {
+            return Self::Refusal(code, status.to_string().into());
+        }
         match response.body() {
             Payload::Whole(body) if !response.status().is_success() => {
                 Self::Refusal(response.status(), body.clone())

@@ -195,6 +195,20 @@ fn a_controller_that_is_backing_off_gets_longer_unless_the_period_is_set() {
 }
 
 #[test]
+fn so_does_one_whose_watch_is_accepted_and_then_expires() {
+    let run = Simulation::new(async |env: Env| {
+        put(&maps(&env), "a", "copy", "first").await.unwrap();
+        env.cluster().expire_history();
+        drop(maps(&env).watch(&Default::default(), "1").await.unwrap());
+        sleep(secs(15 * 60)).await;
+        put(&maps(&env), "b", "copy", "late").await.unwrap();
+        std::future::pending().await
+    });
+    let run = run.faults(Faults::none()).run(1).unwrap();
+    assert!(run.timeline().to_string().contains("-> 410 Expired"), "{}", run.timeline());
+}
+
+#[test]
 fn a_panic_is_heard_wherever_it_is_caught() {
     let hiding_places: [fn(); 3] = [
         || drop(tokio::spawn(async { panic!("hidden") })),
