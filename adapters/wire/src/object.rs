@@ -74,10 +74,13 @@ impl Object {
 
     /// Decodes it afresh. A type with only a few fields is much faster than the whole kind.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Unreadable> {
-        Ok(self.decode_and_weigh()?.value)
+        Ok(self.decode_and_weigh(false)?.value)
     }
 
-    fn decode_and_weigh<T: DeserializeOwned>(&self) -> Result<Fresh<T>, Unreadable> {
+    fn decode_and_weigh<T: DeserializeOwned>(
+        &self,
+        may_stay: bool,
+    ) -> Result<Fresh<T>, Unreadable> {
         let json = self.whole_json()?;
         if reserved::would_mislead::<T>(&json) {
             return Err(self.unreadable(
@@ -85,7 +88,8 @@ impl Object {
                  its feature raw_value or arbitrary_precision; read it with `Object::to_value`",
             ));
         }
-        let (value, heap_bytes) = weigh(&json).map_err(|error| self.misfit::<T>(&json, &error))?;
+        let (value, heap_bytes) =
+            weigh(&json, may_stay).map_err(|error| self.misfit::<T>(&json, &error))?;
         Ok(Fresh { value, heap_bytes, json_bytes: json.len() })
     }
 
@@ -104,8 +108,8 @@ impl Object {
     where
         T: DeserializeOwned + Send + Sync + 'static,
     {
-        let fill =
-            || self.0.shared.cache.fill(self.0.serial, retention, || self.decode_and_weigh());
+        let decode = |may_stay| self.decode_and_weigh(may_stay);
+        let fill = || self.0.shared.cache.fill(self.0.serial, retention, decode);
         self.recall(retention).map_or_else(fill, Ok)
     }
 
@@ -119,6 +123,10 @@ impl Object {
     /// Whether both are the same handle.
     pub fn ptr_eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(crate) fn is_secret(&self) -> bool {
+        self.0.shared.secret
     }
 
     pub(crate) fn body(&self) -> &Body {
@@ -153,7 +161,7 @@ impl Object {
             reason += &format!(" at {}", located.path());
         }
         // serde quotes the value that it did not like.
-        if !self.0.shared.secret {
+        if !self.is_secret() {
             reason += &format!(": {error}");
         }
         self.unreadable(&reason)

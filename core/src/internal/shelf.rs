@@ -21,7 +21,7 @@ pub const PERIOD: Duration = Duration::from_secs(30);
 /// stays fast, while the usual requeue after five minutes keeps nothing.
 pub const LIFETIME: u32 = 6;
 /// The size of the queue of a shelf that grows. The watches of one informer divide it.
-pub const QUEUE_BYTES: usize = 2 << 20;
+pub const QUEUE_BYTES: usize = 1 << 20;
 const LEAST_QUEUE_BYTES: usize = 64 << 10;
 /// With no room left, one in so many repeated values takes another's place. If all did, a scan
 /// that is a little too large would evict each value just before it came round to it.
@@ -137,6 +137,11 @@ impl<K: Copy + Eq + Hash, V> Shelf<K, V> {
         let (value, bytes) = (entry.value.take()?, entry.bytes);
         self.offer_pinned(*key, value, bytes);
         self.get(key, true)
+    }
+
+    /// Whether a value that is offered for this key may stay for long.
+    pub fn may_keep(&self, key: &K) -> bool {
+        !self.grows || self.entries.contains_key(key)
     }
 
     /// Whether the next version of this object is worth keeping from its first read.

@@ -185,12 +185,12 @@ async fn what_is_read_again_stays_decoded_until_that_stops() {
         (metric("informer_decoded_bytes") / 1e6).round()
     };
 
-    assert_eq!(scan_and_wait(2).await, 2.0);
+    assert_eq!(scan_and_wait(2).await, 1.0);
     assert_eq!(scan_and_wait(2).await, 10.0);
     let (decodes, hits) = (metric("informer_decodes"), metric("informer_decoded_hits"));
     assert_eq!(decodes + hits, 200.0);
     assert_eq!(scan_and_wait(4).await, 0.0);
     assert_eq!(metric("informer_decodes") + metric("informer_decoded_hits"), 300.0);
-    assert!(metric("informer_decodes") <= decodes + 20.0);
+    assert!(metric("informer_decodes") <= decodes + 10.0);
     assert!(metric("informer_decode_nanoseconds") > 0.0 && metric("decoded_budget") > 1e7);
 }

@@ -143,13 +143,14 @@ impl Cache {
         value.downcast().ok()
     }
 
-    /// For a read that [`recall`](Self::recall) has no answer to.
+    /// For a read that [`recall`](Self::recall) has no answer to. `decode` is told whether its value
+    /// may stay for long.
     #[cold]
     pub(crate) fn fill<T: Any + Send + Sync, E>(
         &self,
         serial: Serial,
         retention: Retention,
-        decode: impl FnOnce() -> Result<Fresh<T>, E>,
+        decode: impl FnOnce(bool) -> Result<Fresh<T>, E>,
     ) -> Result<Arc<T>, E> {
         let key = (serial, TypeId::of::<T>());
         if retention == Retention::Forever
@@ -158,8 +159,9 @@ impl Cache {
         {
             return Ok(value);
         }
+        let may_stay = retention == Retention::Forever || self.state.read().shelf.may_keep(&key);
         let began = Instant::now();
-        let decoded = decode();
+        let decoded = decode(may_stay);
         self.observer.decoded(began.elapsed());
         let Fresh { value, heap_bytes, json_bytes } = decoded?;
         let value = Arc::new(value);

@@ -3,7 +3,7 @@
 //! A library cannot ask the allocator, and users' types share no trait that would tell. But serde
 //! shows the size of every element and whether it owns anything. What is skipped costs nothing.
 //!
-//! On the way it tells each list its length, which serde_json does not. Otherwise a `Vec` has room
+//! On the way it can tell each list its length, which serde_json does not. Otherwise a `Vec` has room
 //! for at least four elements, and a Pod takes a tenth more.
 
 use std::cell::Cell;
@@ -16,9 +16,14 @@ use serde::de::{
 };
 
 /// The value of `json`, which must be valid, and about how many bytes it takes in an `Arc`.
-pub(crate) fn weigh<T: DeserializeOwned>(json: &str) -> serde_json::Result<(T, usize)> {
+/// To `count_lists` takes a second look at each.
+pub(crate) fn weigh<T: DeserializeOwned>(
+    json: &str,
+    count_lists: bool,
+) -> serde_json::Result<(T, usize)> {
     let total = Cell::new(allocation(2 * size_of::<usize>() + size_of::<T>()));
-    let scale = Scale { total, json, after_string: Cell::new("") };
+    let scale =
+        Scale { total, json: if count_lists { json } else { "" }, after_string: Cell::new("") };
     let inner = &mut serde_json::Deserializer::from_str(json);
     let value = T::deserialize(Source { inner, scale: &scale, room: size_of::<T>() })?;
     Ok((value, scale.total.get()))

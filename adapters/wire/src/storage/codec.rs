@@ -163,12 +163,13 @@ pub(super) fn lone_object(
 ) -> Result<Object, String> {
     let head = Head::parse(json)?;
     let body = match message {
-        Some(message) => Body::Protobuf { json: json.into(), message: message.into() },
+        Some(message) => Body::Protobuf(Box::new((json.into(), message.into()))),
         None => Body::Json(json.into()),
     };
     let secret = was_encrypted || member(json, ["kind"]).is_none_or(|kind| kind == "\"Secret\"");
-    let shared = Arc::new(Shared { cache: Cache::new(0), secret });
-    Ok(Object::new(head.to_metadata(&mut Pools::default()), json, body, shared))
+    let cache = Cache::fixed(&crate::Config::default().decoded_cache_bytes(0), ());
+    let shared = Arc::new(Shared { cache, secret });
+    Ok(Object::new(head.to_metadata(&mut Pools::default()), json, body, shared, None))
 }
 
 fn contained<T>(hook: impl FnOnce() -> Result<T, String>) -> Result<T, String> {

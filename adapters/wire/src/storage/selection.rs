@@ -140,7 +140,7 @@ impl Collection {
             let kind = r#""kind":"PartialObjectMetadata","apiVersion":"meta.k8s.io/v1""#;
             let metadata = member(&json, ["metadata"]).unwrap_or_default();
             let json = format!(r#"{{{kind},"metadata":{metadata}}}"#);
-            return lone_object(&json, None, object.0.shared.secret).map(Some);
+            return lone_object(&json, None, object.is_secret()).map(Some);
         }
         match (head.api_version, &self.api_version) {
             (Some(stored), Some(asked)) if stored != *asked => Err(format!(

@@ -113,7 +113,7 @@ fn only_the_type_that_is_read_again_is_kept_and_a_narrow_one_costs_little() {
         object.read::<OnlyKind>(Bounded).unwrap();
     }
     assert_eq!(size.get(), 100 * (48 + 32 + 80));
-    assert_eq!(alive(&scan(&objects)), 20);
+    assert_eq!(alive(&scan(&objects)), 10);
     assert_eq!(alive(&scan(&objects)), 100);
     drop(objects);
     assert_eq!(size.get(), 0);
@@ -122,7 +122,7 @@ fn only_the_type_that_is_read_again_is_kept_and_a_narrow_one_costs_little() {
 #[test]
 fn the_watches_of_one_informer_divide_what_a_single_pass_may_take() {
     let (config, budget) = (Config::default(), Budget::new(100 * MIB));
-    let cache = Cache::growing(&config, &budget, 10, ());
+    let cache = Cache::growing(&config, &budget, 4, ());
     let objects = large_store(&mut Ingester::with_cache(&pods(), &config, None, cache), 30);
     assert_eq!([(); 3].map(|()| alive(&scan(&objects))), [2, 30, 30]);
 }
@@ -155,7 +155,7 @@ fn a_fixed_size_and_values_kept_forever_ignore_the_budget() {
 
 #[test]
 fn a_new_version_is_kept_at_once_only_if_the_old_one_was_in_demand() {
-    for (scans, kept) in [(1, 20), (3, 100)] {
+    for (scans, kept) in [(1, 10), (3, 100)] {
         let (mut ingester, _) = growing(&Config::default(), &Budget::new(100 * MIB));
         let old = large_store(&mut ingester, 100);
         (0..scans).for_each(|_| drop(scan(&old)));
@@ -163,7 +163,7 @@ fn a_new_version_is_kept_at_once_only_if_the_old_one_was_in_demand() {
             ingester.ingest(Raw::json(large(name, 1).as_bytes()), 0, |_| Some(old)).unwrap()
         });
         let new = Vec::from_iter(new);
-        assert!(alive(&scan(&new)).abs_diff(kept) <= 20);
+        assert!(alive(&scan(&new)).abs_diff(kept) <= 10);
     }
 }
 
@@ -178,7 +178,7 @@ where
     }
     let (mut ingester, size) = growing(&Config::default(), &Budget::new(100 * MIB));
     let object = ingest(&mut ingester, pod("a", spec.clone())).unwrap();
-    let decoded = object.read::<OnlySpec<T>>(Bounded).unwrap();
+    let decoded = object.read::<OnlySpec<T>>(Forever).unwrap();
     assert_eq!(decoded.spec, serde_json::from_str(&spec.to_string()).unwrap());
     size.get() - 80 - (16 + size_of::<T>() + 8).next_multiple_of(16)
 }
@@ -227,7 +227,7 @@ fn a_list_gets_its_own_length_or_none() {
     }
     let json = r#"{"metadata":{"name":"a"},"plain":[1,2,3,4,5],"skipped":[1,2,3,4,5,6,7],
         "escape\u0064":[1],"nested":[[1],[1,2]]}"#;
-    let lists: Lists = ingest(&mut store(0).0, json).unwrap().decode().unwrap();
+    let lists = ingest(&mut store(0).0, json).unwrap().read::<Lists>(Forever).unwrap();
     let lists = [&lists.plain, &lists.escaped, &lists.nested[0], &lists.nested[1]];
     assert_eq!(lists.map(|list| (list.len(), list.capacity())), [(5, 5), (1, 4), (1, 4), (2, 4)]);
 }
