@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::end_state::{Mask, State};
 use super::{Accepted, Check, Names, Reference, mask};
-use crate::harness::{Author, Life, Record, Violation};
+use crate::harness::{Author, History, Life, Record, Violation};
 use crate::{FaultKind, Run};
 
 pub(super) fn check(
@@ -24,7 +24,9 @@ pub(super) fn check(
         let most = needed.iter().map(|deeds| deeds.get(&key).map_or(0, Vec::len)).max();
         let ((kind, name), verb) = key;
         let (count, most) = (records.len(), most.unwrap_or_default());
-        if count > most && !accepted.covers(Check::Churn, &kind, None) {
+        let avoidable =
+            || records.iter().filter(|deed| !is_unavoidable(names.history, deed)).count();
+        if count > most && avoidable() > most && !accepted.covers(Check::Churn, &kind, None) {
             let message =
                 format!("{kind} {name} was {verb} {count} times, but {most} without faults");
             let slots = records.into_iter().map(Record::slot);
@@ -32,6 +34,14 @@ pub(super) fn check(
         }
     }
     Ok(())
+}
+
+/// Whether any operator with a cache might have done it: news of a user's write had yet to arrive,
+/// or the child takes the place of one that went for such a reason or by a user's hand.
+fn is_unavoidable(history: &History, deed: &Record) -> bool {
+    let earlier = history.namesakes(&deed.slot(), deed.write.revision - 1).last();
+    let mut ends = earlier.into_iter().flat_map(Life::records).filter(|it| it.is_delete_request());
+    history.precedes_news(deed) || ends.any(|end| end.is_by_user() || history.precedes_news(end))
 }
 
 type Deeds<'a> = BTreeMap<((String, String), &'static str), Vec<&'a Record>>;

@@ -228,6 +228,19 @@ impl History {
         })
     }
 
+    /// Whether a user had made a change that was still on its way to a cache of the sender. One that
+    /// any process had been shown does not count: a cache that goes back in time can be noticed.
+    pub(crate) fn precedes_news(&self, record: &Record) -> bool {
+        let Some((who, &Origin { sent, .. })) = record.sender() else { return false };
+        self.sightings.iter().any(|(collection, sightings)| {
+            let cached = sightings.iter().filter(|it| it.at <= sent && it.key.is_none());
+            let newest = cached.map(|sighting| sighting.revision).max().unwrap_or_default();
+            let mut news = self.until(record.write.revision).iter().skip(self.until(newest).len());
+            self.cached(who, collection, sent).is_some()
+                && news.any(|change| change.is_by_user() && change.write.collection == *collection)
+        })
+    }
+
     /// The collections that any process has read.
     pub(crate) fn collections_read(&self) -> impl Iterator<Item = &Arc<str>> {
         self.sightings.keys()
