@@ -95,6 +95,8 @@ pub enum FailureKind {
     Rewound,
     /// The server cannot stream a list.
     StreamingUnsupported,
+    /// A response in protobuf cannot be read without loss, as when a newer server has added a field.
+    ProtobufUnreadable,
     /// The response does not follow the protocol.
     Malformed,
     /// A stored value is corrupt, encrypted or otherwise cannot be decoded.
@@ -124,6 +126,7 @@ impl FailureKind {
             Self::Server => "server error",
             Self::Rewound => "server went backwards",
             Self::StreamingUnsupported => "streaming lists unsupported",
+            Self::ProtobufUnreadable => "unreadable protobuf",
             Self::Malformed => "malformed response",
             Self::Unreadable => "unreadable value",
             Self::OverLimit => "over a limit",

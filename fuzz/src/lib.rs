@@ -1,6 +1,7 @@
 //! What the fuzz targets share. `docs/fuzzing.md` says what each of them checks.
 
 pub mod json;
+pub mod protobuf;
 
 mod choice;
 mod runtime;

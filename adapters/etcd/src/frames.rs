@@ -33,6 +33,7 @@ async fn push(event: &Event<Object>, selection: &Selection, feed: &mut Feed<'_>)
         Event::Added(object) | Event::Modified(object) | Event::Deleted(object) => {
             json = object.json();
             let raw = Raw::json(json.as_bytes()).with_protobuf(object.protobuf());
+            let raw = raw.incomplete(object.metadata().is_incomplete());
             if matches!(event, Event::Deleted(_)) {
                 Frame::Deleted(raw)
             } else {

@@ -4,10 +4,11 @@
 
 use bytes::Bytes;
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
-use http::{Method, Request, Response, StatusCode};
+use http::{HeaderMap, Method, Request, Response, StatusCode};
 use http_body_util::BodyExt;
 use keelwatch_core::{Failure, FailureKind};
 use keelwatch_tokio::internal::causes;
+use keelwatch_wire::protobuf;
 use kube::Client;
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -15,7 +16,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
 /// Begins a GET of `uri`.
-pub(crate) fn get(uri: &str, accept: &'static str) -> http::request::Builder {
+pub(crate) fn get(uri: &str, accept: &str) -> http::request::Builder {
     Request::get(uri).header(ACCEPT, accept)
 }
 
@@ -63,13 +64,22 @@ async fn send_body(
     }
     let (head, mut body) = response.into_parts();
     // The status says enough, even if the body breaks off.
-    let text = read_up_to(&mut body, MAX_ERROR_BYTES).await.unwrap_or_default();
+    let mut text = read_up_to(&mut body, MAX_ERROR_BYTES).await.unwrap_or_default();
+    if is_protobuf(&head.headers) {
+        text = protobuf::status_to_json(&text).unwrap_or_default();
+    }
     let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
     let failure = keelwatch_wire::failure_from_response(head.status.as_u16(), retry_after, &text);
     Err(match failure.kind() {
         FailureKind::Unauthorized => advised(&failure, "renew the credentials"),
         _ => failure,
     })
+}
+
+pub(crate) fn is_protobuf(headers: &HeaderMap) -> bool {
+    let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let media_type = content_type.and_then(|value| value.split(';').next()).unwrap_or_default();
+    media_type.trim().eq_ignore_ascii_case(protobuf::MEDIA_TYPE)
 }
 
 /// The same failure, saying what to do about it.

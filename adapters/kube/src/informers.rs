@@ -35,7 +35,10 @@ impl Informers {
 
     /// Begins informers with other settings.
     pub fn builder(client: Client) -> InformersBuilder {
-        InformersBuilder { plain: Some(client.clone()), ..Self::builder_from(ApiServer(client)) }
+        InformersBuilder {
+            plain: Some(client.clone()),
+            ..Self::builder_from(ApiServer::new(client))
+        }
     }
 
     /// Begins informers that read from `source`, and need no API server.

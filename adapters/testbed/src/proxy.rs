@@ -6,6 +6,7 @@ use std::{fmt, io, iter};
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
+use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{Request, Response};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
@@ -44,8 +45,10 @@ pub enum Fault {
     Hold(Gate),
     /// Pass on this URI in its place.
     Rewrite(String),
-    /// Pass it on, and change the JSON of the response.
+    /// Pass it on as a request for JSON, and change the response.
     Edit(fn(&mut serde_json::Value)),
+    /// Pass it on, and make text of the response, as a careless gateway does.
+    Garble,
 }
 
 /// Holds requests until a test lets them go.
@@ -82,6 +85,8 @@ pub struct Exchange {
     pub uri: String,
     /// The status of the answer.
     pub status: u16,
+    /// Whether the answer was protobuf.
+    pub is_protobuf: bool,
 }
 
 /// Plain HTTP on loopback in front of an API server, with faults. It forwards as one user.
@@ -202,7 +207,10 @@ impl Shared {
         let (method, uri) = (request.method().clone(), request.uri().to_string());
         let fault = self.rules.lock().iter_mut().find_map(|rule| rule(&uri));
         let response = self.respond(request, fault).await?;
-        self.log.lock().push(Exchange { method, uri, status: response.status().as_u16() });
+        let (status, content_type) =
+            (response.status().as_u16(), response.headers().get(CONTENT_TYPE));
+        let is_protobuf = content_type.is_some_and(|value| names_protobuf(value.to_str().unwrap()));
+        self.log.lock().push(Exchange { method, uri, status, is_protobuf });
 
         let stalls = *self.stalls.lock();
         let unless_stalled = move |chunk: io::Result<Bytes>| {
@@ -230,7 +238,17 @@ impl Shared {
             Some(Fault::Truncate(bytes)) => {
                 return Ok(self.forward(request).await?.map(|chunks| truncate(chunks, bytes)));
             }
+            Some(Fault::Garble) => {
+                let as_text = |chunk: Bytes| String::from_utf8_lossy(&chunk).into_owned().into();
+                let mut response = self.forward(request).await?;
+                response.headers_mut().remove(CONTENT_LENGTH);
+                return Ok(response.map(|chunks| chunks.map_ok(as_text).boxed()));
+            }
             Some(Fault::Edit(edit)) => {
+                if let Some(accept) = request.headers_mut().get_mut(ACCEPT) {
+                    let json = accept.to_str().unwrap().split(',').filter(|it| !names_protobuf(it));
+                    *accept = Vec::from_iter(json).join(",").parse().unwrap();
+                }
                 let (head, chunks) = self.forward(request).await?.into_parts();
                 let chunks: Vec<Bytes> = chunks.try_collect().await?;
                 let mut json = serde_json::from_slice(&chunks.concat())?;
@@ -252,6 +270,10 @@ impl Shared {
         let response = response.map_err(io::Error::other)?;
         Ok(response.map(|body| body.into_data_stream().map_err(io::Error::other).boxed()))
     }
+}
+
+fn names_protobuf(media_type: &str) -> bool {
+    media_type.starts_with("application/vnd.kubernetes.protobuf")
 }
 
 fn answer(status: u16, body: impl Iterator<Item = Bytes> + Send + 'static) -> Response<Chunks> {

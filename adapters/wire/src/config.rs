@@ -4,11 +4,12 @@
 pub struct Config {
     pub(crate) max_object_bytes: usize,
     pub(crate) decoded_cache_bytes: Option<usize>,
+    pub(crate) protobuf_table: Option<&'static str>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { max_object_bytes: 16 << 20, decoded_cache_bytes: None }
+        Self { max_object_bytes: 16 << 20, decoded_cache_bytes: None, protobuf_table: None }
     }
 }
 
@@ -30,6 +31,13 @@ impl Config {
     /// process. An [`Ingester`](crate::Ingester) on its own caches 4 MiB.
     pub fn decoded_cache_bytes(mut self, bytes: usize) -> Self {
         self.decoded_cache_bytes = Some(bytes);
+        self
+    }
+
+    /// Replaces the [table](crate::protobuf::TABLE), so that a test can make any server a newer one.
+    #[doc(hidden)]
+    pub fn protobuf_table(mut self, table: &'static str) -> Self {
+        self.protobuf_table = Some(table);
         self
     }
 

@@ -96,7 +96,7 @@ impl<'a> Head<'a> {
         [namespace, name, uid, version]
     }
 
-    pub(crate) fn to_metadata(&self, pools: &mut Pools) -> Metadata {
+    pub(crate) fn to_metadata(&self, pools: &mut Pools, is_incomplete: bool) -> Metadata {
         let fields = &self.metadata;
         let [namespace, name, uid, version] = self.identity();
         let labels = fields.labels.iter().flatten().flat_map(|(name, value)| [name, value]);
@@ -110,6 +110,7 @@ impl<'a> Head<'a> {
             texts: Texts::of(texts, fields.deletion_timestamp.as_deref().unwrap_or_default()),
             labels: fields.labels.as_ref().map_or(0, BTreeMap::len),
             is_terminating: fields.deletion_timestamp.is_some(),
+            is_incomplete,
             owners: owners.collect(),
             generation: fields.generation,
         };

@@ -63,7 +63,8 @@ impl Ingester {
         store_bytes: usize,
         stored: impl FnOnce(&Key) -> Option<Object>,
     ) -> Result<Object, Unreadable> {
-        let (bytes, protobuf) = (raw.json?, raw.protobuf);
+        let Raw { json, head, protobuf, is_incomplete } = raw;
+        let bytes = json?;
         if bytes.len().max(protobuf.map_or(0, <[u8]>::len)) > self.max_object_bytes {
             return Err(Skimmer::of(bytes).oversized(self.max_object_bytes));
         }
@@ -72,8 +73,8 @@ impl Ingester {
             let reason = "the transform needs JSON, and its protobuf has no transcoder";
             return Err(Skimmer::of(bytes).unreadable(reason));
         }
-        let (metadata, json) =
-            self.read(bytes).map_err(|reason| Skimmer::of(bytes).unreadable(reason))?;
+        let read = self.read(bytes, head, is_incomplete || protobuf.is_some());
+        let (metadata, json) = read.map_err(|reason| Skimmer::of(bytes).unreadable(reason))?;
 
         let is_equal = |old: &Object| {
             old.metadata() == &metadata && old.protobuf() == protobuf && old.has_json(&json)
@@ -91,15 +92,28 @@ impl Ingester {
         Ok(Object::new(metadata, &json, body, self.shared.clone(), stored.as_ref()))
     }
 
-    fn read<'a>(&mut self, bytes: &'a [u8]) -> Result<(Metadata, Cow<'a, str>), String> {
-        let sent = str::from_utf8(bytes.trim_ascii()).map_err(|_| "it is not valid UTF-8")?;
-        let head = Head::parse(sent)?;
+    fn read<'a>(
+        &mut self,
+        bytes: &'a [u8],
+        head: Option<&[u8]>,
+        is_incomplete: bool,
+    ) -> Result<(Metadata, Cow<'a, str>), String> {
+        let sent = text(bytes)?;
+        let head = Head::parse(head.map_or(Ok(sent), text)?)?;
         let edited = match self.transform.as_ref().map(Transform::edit) {
-            None => return Ok((head.to_metadata(&mut self.pools), self.with_type(sent, &head))),
+            None => {
+                return Ok((
+                    head.to_metadata(&mut self.pools, is_incomplete),
+                    self.with_type(sent, &head),
+                ));
+            }
             // It leaves all that the head holds, so there is no need to parse again.
             Some(Edit::DropManagedFields) => {
                 let json = without_managed_fields(sent, &head).map_or(sent.into(), Cow::Owned);
-                return Ok((head.to_metadata(&mut self.pools), self.with_type(json, &head)));
+                return Ok((
+                    head.to_metadata(&mut self.pools, is_incomplete),
+                    self.with_type(json, &head),
+                ));
             }
             Some(Edit::Custom(edit)) => edited_by(&**edit, &self.with_type(sent, &head))?,
         };
@@ -110,7 +124,7 @@ impl Ingester {
             return Err("the transform changed its name, namespace, UID or version".into());
         }
         let json = self.with_type(&*edited, &edited_head).into_owned();
-        Ok((edited_head.to_metadata(&mut self.pools), Cow::Owned(json)))
+        Ok((edited_head.to_metadata(&mut self.pools, is_incomplete), Cow::Owned(json)))
     }
 
     /// In the order of a watch event, so that a relist finds the same bytes.
@@ -123,6 +137,10 @@ impl Ingester {
         let api_version = if head.api_version.is_some() { "" } else { &self.api_version_member };
         Cow::Owned(["{", kind, api_version, &json[1..]].concat())
     }
+}
+
+fn text(bytes: &[u8]) -> Result<&str, &'static str> {
+    str::from_utf8(bytes.trim_ascii()).map_err(|_| "it is not valid UTF-8")
 }
 
 impl fmt::Debug for Ingester {

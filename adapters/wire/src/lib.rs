@@ -24,6 +24,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[doc(hidden)]
+pub mod protobuf;
 #[cfg(feature = "storage")]
 pub mod storage;
 

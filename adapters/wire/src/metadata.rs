@@ -23,6 +23,7 @@ pub(crate) struct Common {
     pub(crate) texts: Texts,
     pub(crate) labels: usize,
     pub(crate) is_terminating: bool,
+    pub(crate) is_incomplete: bool,
     pub(crate) owners: Box<[Owner]>,
     pub(crate) generation: Option<i64>,
 }
@@ -86,6 +87,14 @@ impl Metadata {
         is_terminating.then(|| texts.get(texts.last_position()))
     }
 
+    /// Whether the object's JSON lacks something that etcd holds: a field of a newer Kubernetes, or
+    /// the whole body of an unknown kind. Writing such an object back would erase that part.
+    ///
+    /// An object from the API server is never incomplete.
+    pub fn is_incomplete(&self) -> bool {
+        self.common.is_incomplete
+    }
+
     /// The bytes that it would take if it shared nothing.
     pub(crate) fn weight(&self) -> usize {
         let owners = self.owners().iter().map(|owner| size_of::<Owner>() + owner.texts.weight());
@@ -105,6 +114,7 @@ impl fmt::Debug for Metadata {
             .field("owners", &self.owners())
             .field("finalizers", &Vec::from_iter(self.finalizers()))
             .field("deletion_timestamp", &self.deletion_timestamp())
+            .field("is_incomplete", &self.is_incomplete())
             .finish()
     }
 }

@@ -66,8 +66,8 @@ impl Object {
         self.0.body.json()
     }
 
-    /// Its message, if it was read from etcd as protobuf and its kind has no transcoder. The
-    /// message is as it is stored, and so has no `resourceVersion`.
+    /// Its message, if it was read from etcd as protobuf of a kind that keelwatch does not know, such
+    /// as an alpha one. The message is as it is stored, and so has no `resourceVersion`.
     pub fn protobuf(&self) -> Option<&[u8]> {
         self.0.body.protobuf()
     }

@@ -68,7 +68,7 @@ pub(crate) fn edited_by(edit: &dyn Fn(&mut Value), json: &str) -> Result<String,
     Ok(object.to_string())
 }
 
-/// `None` if there are none. `head` must have been parsed from `json`.
+/// `None` if there are none. `head` must be that of `json`.
 pub(crate) fn without_managed_fields(json: &str, head: &Head<'_>) -> Option<String> {
     let value =
         head.has_managed_fields().then(|| member(json, ["metadata", "managedFields"]))??;

@@ -15,6 +15,7 @@ use crate::{Backoff, Failure, FailureKind};
 pub struct Config {
     pub(super) page_size: u32,
     pub(super) streaming: bool,
+    pub(super) protobuf: bool,
     pub(super) backoff: Backoff,
     pub(super) response_timeout: Duration,
     pub(super) watch_timeout: Duration,
@@ -32,6 +33,7 @@ impl Default for Config {
         Self {
             page_size: 500,
             streaming: true,
+            protobuf: true,
             backoff: Backoff::default(),
             // Just past the API server's own limit, so that its error is the one reported.
             response_timeout: Duration::from_secs(65),
@@ -54,6 +56,13 @@ impl Config {
     /// Whether to try a streaming list before a paged one. On by default.
     pub fn streaming(mut self, enabled: bool) -> Self {
         self.streaming = enabled;
+        self
+    }
+
+    /// Whether to ask for protobuf where the server has it, which costs both sides less than JSON.
+    /// The objects are the same either way. On by default.
+    pub fn protobuf(mut self, enabled: bool) -> Self {
+        self.protobuf = enabled;
         self
     }
 

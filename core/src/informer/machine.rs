@@ -40,13 +40,13 @@ impl<O: Object> Informer<O> {
     pub fn new(config: Config, seed: u64) -> Self {
         let hasher = Hasher::with_seed(seed);
         Self {
+            out: Outbox::new(config.protobuf),
             verifier: Verifier::new(config.clone(), seed),
             link: Link::new(config, seed),
             store: Store::new(hasher.clone()),
             subscribers: Subscribers::new(hasher),
             barriers: Barriers::default(),
             catch_up: CatchUp::new(seed),
-            out: Outbox::new(),
             synced: false,
             staged_list: None,
         }

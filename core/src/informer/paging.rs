@@ -44,9 +44,9 @@ impl Paging {
         Self { limit, max_pages: config.max_pages(), ..Self::default() }
     }
 
-    pub(super) fn request(&self) -> ListRequest {
+    pub(super) fn request(&self, protobuf: bool) -> ListRequest {
         let (limit, token) = (self.limit, self.token.clone());
-        ListRequest { limit, token, versions_only: false, scope: Default::default() }
+        ListRequest { limit, token, versions_only: false, scope: Default::default(), protobuf }
     }
 
     pub(super) fn is_past_first_page(&self) -> bool {

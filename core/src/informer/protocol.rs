@@ -9,7 +9,7 @@ use super::write::Scope;
 use super::{IndexId, Item, SubscriberId};
 use crate::factory::Identity;
 use crate::machine::Counter;
-use crate::{Failure, Key, Ticket, Unreadable};
+use crate::{Failure, FailureKind, Key, Ticket, Unreadable};
 
 /// Something that happened to an [`Informer`](super::Informer).
 #[derive(Clone, Debug)]
@@ -165,6 +165,7 @@ pub struct ListRequest {
     pub(super) token: Option<String>,
     pub(super) versions_only: bool,
     pub(super) scope: Scope,
+    pub(super) protobuf: bool,
 }
 
 impl ListRequest {
@@ -182,6 +183,12 @@ impl ListRequest {
     /// enough. Whole objects do no harm.
     pub fn is_for_versions_only(&self) -> bool {
         self.versions_only
+    }
+
+    /// Whether the source may ask its server for protobuf. It may not once a request has failed as
+    /// [`ProtobufUnreadable`](FailureKind::ProtobufUnreadable).
+    pub fn allows_protobuf(&self) -> bool {
+        self.protobuf
     }
 
     /// What to list for the informer of `identity`. It is less if only one namespace or name is of
@@ -206,6 +213,7 @@ impl ListRequest {
 pub struct WatchRequest {
     pub(super) after: Option<String>,
     pub(super) timeout: Duration,
+    pub(super) protobuf: bool,
 }
 
 impl WatchRequest {
@@ -220,6 +228,11 @@ impl WatchRequest {
     /// When the server should end the watch, in whole seconds.
     pub fn timeout(&self) -> Duration {
         self.timeout
+    }
+
+    /// As [for a list](ListRequest::allows_protobuf).
+    pub fn allows_protobuf(&self) -> bool {
+        self.protobuf
     }
 }
 
@@ -261,6 +274,8 @@ pub enum Notice {
     },
     /// The server cannot stream a list, so pages are used from now on.
     StreamingUnsupported,
+    /// A response in protobuf could not be read, so JSON is used from now on. Nothing was lost.
+    SwitchedToJson(Failure),
     /// An object could not be read. Each version is reported once.
     Unreadable(Unreadable),
     /// An object that could not be read has been deleted, or can be read again.
@@ -277,16 +292,27 @@ pub enum Notice {
     IndexReady(IndexId),
 }
 
-/// The outputs that have not been polled yet, and the tickets that go on them.
+/// The outputs that have not been polled yet, and what goes on every request.
 #[derive(Debug)]
 pub(super) struct Outbox<O> {
     pub(super) tickets: Counter,
+    pub(super) allows_protobuf: bool,
     outputs: VecDeque<Output<O>>,
 }
 
 impl<O> Outbox<O> {
-    pub(super) fn new() -> Self {
-        Self { tickets: Counter::default(), outputs: VecDeque::new() }
+    pub(super) fn new(allows_protobuf: bool) -> Self {
+        Self { tickets: Counter::default(), allows_protobuf, outputs: VecDeque::new() }
+    }
+
+    /// Returns whether `failure` is what makes all later requests ask for JSON.
+    pub(super) fn switch_to_json(&mut self, failure: &Failure) -> bool {
+        let switches = self.allows_protobuf && failure.kind() == FailureKind::ProtobufUnreadable;
+        if switches {
+            self.allows_protobuf = false;
+            self.notice(Notice::SwitchedToJson(failure.clone()));
+        }
+        switches
     }
 
     pub(super) fn push(&mut self, output: Output<O>) {

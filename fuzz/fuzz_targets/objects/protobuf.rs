@@ -1,6 +1,7 @@
 //! A Role is written as protobuf, and must come back as the JSON of the same Role.
 
 use arbitrary::{Arbitrary, Unstructured};
+use keelwatch_fuzz::protobuf::{envelope, field, number};
 use serde_json::{Value, json};
 
 use crate::stored::{VERSION, decode};
@@ -39,7 +40,7 @@ impl Role<'_> {
         ];
         let rule = Vec::from_iter(self.verbs.iter().flat_map(|verb| field(1, verb)));
         let message = [field(1, metadata.concat()), field(2, rule)].concat();
-        [b"k8s\0".into(), field(1, entry((RBAC, "Role"))), field(2, message)].concat()
+        envelope(RBAC, "Role", &message)
     }
 
     fn json(&self) -> Value {
@@ -57,21 +58,5 @@ impl Role<'_> {
         metadata.as_object_mut().unwrap().retain(|_, value| *value != "" && *value != 0);
         let verbs = Some(&self.verbs).filter(|verbs| !verbs.is_empty());
         json!({ "apiVersion": RBAC, "kind": "Role", "metadata": metadata, "rules": [{ "verbs": verbs }] })
-    }
-}
-
-fn field(tag: u64, contents: impl AsRef<[u8]>) -> Vec<u8> {
-    let contents = contents.as_ref();
-    [&varint(tag << 3 | 2), &varint(contents.len() as u64), contents].concat()
-}
-
-fn number(tag: u64, value: i64) -> Vec<u8> {
-    [varint(tag << 3), varint(value as u64)].concat()
-}
-
-fn varint(number: u64) -> Vec<u8> {
-    match number {
-        ..0x80 => vec![number as u8],
-        _ => [vec![number as u8 | 0x80], varint(number >> 7)].concat(),
     }
 }

@@ -16,7 +16,10 @@ pub(crate) fn check(value: &[u8]) {
     if let Ok(object) = &object {
         assert_eq!(object.metadata().version(), VERSION);
         let sent = ingest(object.json().as_bytes(), &Config::default(), None);
-        assert_eq!(sent.expect("an informer can read it").metadata(), object.metadata());
+        assert_eq!(
+            metadata::parsed(&sent.expect("an informer can read it")),
+            metadata::parsed(object)
+        );
         if value.starts_with(b"k8s\0") {
             let newer = decode(&[value, UNKNOWN_FIELD].concat()).expect("a new field is skipped");
             assert_eq!((newer.json(), newer.protobuf()), (object.json(), object.protobuf()));

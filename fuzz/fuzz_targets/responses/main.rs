@@ -4,9 +4,10 @@
 
 mod body;
 mod list;
+mod protobuf;
 mod refusal;
 mod watch;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    keelwatch_fuzz::choose(input, &[list::check, watch::check, refusal::check]);
+    keelwatch_fuzz::choose(input, &[list::check, watch::check, refusal::check, protobuf::check]);
 });

@@ -8,8 +8,10 @@ pub(super) fn render(line: &Line) -> String {
     let event = line.event();
     let stale = if line.is_tombstone() { r#","stale":true"# } else { "" };
     let partial = if line.lacks_body() { r#","bodyLeftOut":true"# } else { "" };
-    let about =
-        |object: &dyn Display| format!(r#"{{"type":"{event}","object":{object}{stale}{partial}}}"#);
+    let incomplete = if line.is_incomplete() { r#","incomplete":true"# } else { "" };
+    let about = |object: &dyn Display| {
+        format!(r#"{{"type":"{event}","object":{object}{stale}{partial}{incomplete}}}"#)
+    };
     let json = match line {
         Line::Change(_, change) => change.object().map(|it| about(&it.json())).unwrap_or_default(),
         Line::Leftover(kind, key) => {

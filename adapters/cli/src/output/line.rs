@@ -26,6 +26,12 @@ impl Line {
         change.object().is_some_and(|object| object.protobuf().is_some())
     }
 
+    /// Whether etcd holds more of its object than can be shown.
+    pub(super) fn is_incomplete(&self) -> bool {
+        let Self::Change(_, change) = self else { return false };
+        change.object().is_some_and(|object| object.metadata().is_incomplete())
+    }
+
     pub(super) fn is_tombstone(&self) -> bool {
         matches!(self, Self::Change(_, Change::Deleted { stale: true, .. }) | Self::Leftover(..))
     }

@@ -55,6 +55,8 @@ fn row(line: &Line) -> Option<Row> {
         Some("Terminating".into())
     } else if line.lacks_body() {
         Some("(body left out)".into())
+    } else if line.is_incomplete() {
+        Some("(incomplete)".into())
     } else {
         object.and_then(|it| it.decode::<WithStatus>().ok()?.status.summary())
     };

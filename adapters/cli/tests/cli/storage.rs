@@ -21,9 +21,9 @@ async fn a_cluster_is_seen_while_its_api_server_is_down() {
     let mut plane = ControlPlane::start(&[]).await;
     let admin = plane.admin();
     let map =
-        json!({ "metadata": { "name": "a", "labels": { "app": "x" } }, "data": { "k": "hidden" } });
+        json!({ "metadata": { "name": "a", "labels": { "app": "x" } }, "data": { "k": "shown" } });
     let maps = admin.namespace("shop").await;
-    admin.create(&maps, map).await;
+    let map = admin.create(&maps, map).await;
     admin.create_named(&maps, "unlabelled").await;
     admin.label("/api/v1/namespaces/shop", "app", "x").await;
     admin.define_widgets("example.io").await;
@@ -36,13 +36,18 @@ async fn a_cluster_is_seen_while_its_api_server_is_down() {
     let rows = run.stdout.lines().skip(1).map(|row| Vec::from_iter(row.split_whitespace()));
     let mut rows = Vec::from_iter(rows.map(|cells| cells[..cells.len() - 1].join(" ")));
     rows.sort();
-    assert_eq!(rows, ["ADDED ConfigMap shop a (body left out)", "ADDED Namespace - shop Active"]);
+    assert_eq!(rows, ["ADDED ConfigMap shop a -", "ADDED Namespace - shop Active"]);
     assert!(run.code == Some(0) && run.stdout.ends_with("s\n"), "{run:?}");
 
     let line = Running::start(watch("configmaps -n shop -o json")).json().await;
-    assert_eq!(line["bodyLeftOut"], true);
-    assert_eq!(line["object"]["metadata"]["labels"], json!({ "app": "x" }));
-    assert!(!line.to_string().contains("hidden"));
+    assert_eq!(line, json!({ "type": "ADDED", "object": map }));
+
+    // A ConfigMap named b with the label, and with a field 15.
+    let fields = b"\x0a\x12\x0a\x01b\x1a\x03new\x5a\x08\x0a\x03app\x12\x01x\x78\x01";
+    let newer = [b"k8s\0\x0a\x0f\x0a\x02v1\x12\x09ConfigMap\x12\x16", &fields[..]].concat();
+    plane.etcd().put("/registry/configmaps/new/b", &newer).await;
+    assert_eq!(Running::start(watch("cm -n new -o json")).json().await["incomplete"], true);
+    assert!(finish(watch("cm -n new --once")).await.stdout.contains("(incomplete)"));
 
     // Widgets have no namespace, which only their definition tells.
     let mut run = Running::start(watch("widgets.example.io -n shop -o json"));

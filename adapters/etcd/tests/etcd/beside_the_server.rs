@@ -114,10 +114,10 @@ async fn the_example_reads_a_role_before_the_server_starts_and_the_rest_after() 
 }
 
 #[tokio::test]
-async fn protobuf_without_a_transcoder_gives_metadata_and_bytes_but_no_type() {
+async fn a_built_in_kind_is_read_as_its_type_and_a_newer_field_marks_it_incomplete() {
     let plane = ControlPlane::shared().await;
     let (admin, etcd) = (plane.admin(), Arc::new(client(plane.etcd().url())));
-    let maps = admin.namespace("untranscoded").await;
+    let maps = admin.namespace("whole-object").await;
     let map = json!({ "metadata": { "name": "a" }, "data": { "colour": "ultramarine" } });
     let created = admin.create(&maps, map).await;
 
@@ -126,14 +126,20 @@ async fn protobuf_without_a_transcoder_gives_metadata_and_bytes_but_no_type() {
     informers.start();
     informers.wait_for_sync(PATIENCE).await.unwrap();
     assert_eq!(
-        json!(metadata.get(("untranscoded", "a")).unwrap().unwrap().metadata),
+        json!(metadata.get(("whole-object", "a")).unwrap().unwrap().metadata),
         created["metadata"]
     );
-    let error = whole.get(("untranscoded", "a")).unwrap_err().to_string();
-    assert!(error.contains("protobuf") && error.contains("transcoder"), "{error}");
-    let mut objects = whole.state().unwrap().cached().flatten();
-    let cached = objects.find(|it| it.metadata().namespace() == Some("untranscoded")).unwrap();
-    assert!(String::from_utf8_lossy(cached.object().protobuf().unwrap()).contains("ultramarine"));
+    assert_eq!(json!(*whole.get(("whole-object", "a")).unwrap().unwrap()), created);
+
+    let fields = b"\x0a\x11\x0a\x01b\x1a\x0cwhole-object\x12\x06\x0a\x01k\x12\x01v\x78\x01";
+    let newer = [b"k8s\0\x0a\x0f\x0a\x02v1\x12\x09ConfigMap\x12\x1d", &fields[..]].concat();
+    plane.etcd().put("/registry/configmaps/whole-object/b", &newer).await;
+    let get = || whole.get(("whole-object", "b")).unwrap();
+    eventually("the newer object", async || get().is_some()).await;
+    assert_eq!(get().unwrap().data.as_ref().unwrap()["k"], "v");
+    let objects = whole.state().unwrap().cached().flatten();
+    let incomplete = objects.filter(|map| map.metadata().is_incomplete());
+    assert_eq!(Vec::from_iter(incomplete.map(|map| map.metadata().name().to_owned())), ["b"]);
 }
 
 #[tokio::test]

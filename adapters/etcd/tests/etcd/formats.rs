@@ -1,7 +1,9 @@
 //! What we read in etcd against what the API server says of it.
 
 mod encryption;
+mod every_kind;
 mod kinds;
+mod samples;
 mod selectors;
 mod transcoding;
 

@@ -65,7 +65,7 @@ async fn compaction_expires_watches_and_pages() {
     plane.etcd().compact().await;
     gate.open();
     assert_eq!(next(&mut changes, 3).await, ["added b", "added c", "synced"]);
-    let log = scene.proxy.log();
+    let log = scene.reads();
     assert!(log[1].status == 410 && !log[2].uri.contains("limit="), "then a whole list: {log:?}");
 }
 
@@ -279,7 +279,7 @@ async fn an_etcd_too_old_to_stream_is_listed_in_pages() {
     }
     let secrets = started(scene.proxy.client(), impatient()).metadata::<Secret>();
     secrets.wait_for_sync(PATIENCE).await.unwrap();
-    let log = scene.proxy.log();
+    let log = scene.reads();
     assert!(
         log[0].uri.contains("sendInitialEvents") && log[1].uri.contains("limit=500"),
         "{log:?}"
@@ -292,7 +292,7 @@ async fn a_server_with_streaming_turned_off_is_listed_in_pages() {
     let scene = Scene::on(&plane, "no-streaming", &User::admin()).await;
     let (informer, _) = scene.synced(impatient()).await;
     assert_eq!(names(&informer), ["a", "b", "c"]);
-    assert_eq!(scene.proxy.log()[..2].iter().map(|it| it.status).collect::<Vec<_>>(), [422, 200]);
+    assert_eq!(scene.reads()[..2].iter().map(|it| it.status).collect::<Vec<_>>(), [422, 200]);
 }
 
 #[tokio::test]

@@ -10,6 +10,7 @@ mod leader;
 mod odd_servers;
 mod operator;
 mod ops;
+mod protobuf;
 mod reading;
 mod renewing;
 mod selecting;
@@ -21,7 +22,9 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use keelwatch_kube::{
     Backoff, Change, Failure, FailureKind, Informer, InformerConfig, Informers, Subscription,
 };
-use keelwatch_testbed::{Admin, ControlPlane, Fault, PATIENCE, Proxy, User, eventually, patiently};
+use keelwatch_testbed::{
+    Admin, ControlPlane, Exchange, Fault, PATIENCE, Proxy, User, eventually, patiently,
+};
 use kube::Client;
 use kube::core::{ApiResource, GroupVersionKind};
 use serde::de::DeserializeOwned;
@@ -91,6 +94,11 @@ impl Scene {
         self.admin.label(&self.path("b"), "changed", "yes").await;
         self.admin.delete(&self.path("c")).await;
         self.create("d").await;
+    }
+
+    /// The lists and watches that were answered.
+    fn reads(&self) -> Vec<Exchange> {
+        self.proxy.log().into_iter().filter(|exchange| exchange.uri != "/version").collect()
     }
 
     fn answered(&self, status: u16) -> bool {

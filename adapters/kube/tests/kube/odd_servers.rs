@@ -45,7 +45,7 @@ async fn a_server_that_ignores_send_initial_events_is_paged_while_objects_come_a
         informer.is_synced()
     })
     .await;
-    let log = scene.proxy.log();
+    let log = scene.reads();
     assert!(log[1].uri.ends_with("limit=500"), "{log:?}");
 }
 
@@ -59,6 +59,6 @@ async fn a_server_whose_tokens_go_in_a_circle_is_asked_for_one_whole_list() {
     });
     let (informer, _) = scene.synced(impatient().streaming(false)).await;
     assert_eq!(names(&informer), ["a", "b", "c"]);
-    let log = scene.proxy.log();
+    let log = scene.reads();
     assert_eq!(log.iter().filter(|exchange| exchange.uri.contains("limit=")).count(), 4);
 }

@@ -28,6 +28,7 @@ pub(super) fn log(cell: &Cell, notice: &Notice) {
         Notice::VerifyFailed { failure, repeated: false, .. } => {
             warn!(informer, "cannot check yet that no change was missed: {failure}");
         }
+        Notice::SwitchedToJson(why) => info!(informer, "using JSON from now on: {}", why.message()),
         Notice::Unreadable(unreadable) => warn!(informer, "{unreadable}"),
         Notice::Unindexed { index, object: unreadable, .. } => {
             let index = cell.read().indexers.get(index).map(|indexer| indexer.label.clone());

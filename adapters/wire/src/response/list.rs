@@ -1,11 +1,10 @@
 use std::fmt;
 
-use keelwatch_core::{Failure, FailureKind};
-use serde::Deserialize;
+use keelwatch_core::Failure;
 
-use super::envelope::{Envelope, Part};
-use super::{Frame, malformed};
+use super::{Frame, json, protobuf};
 use crate::Config;
+use crate::protobuf::{Release, Transcoder};
 
 /// What a page says of itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,59 +31,40 @@ impl PageEnd {
 }
 
 /// Splits the body of one successful list response. The [crate](crate) has an example.
-pub struct ListReader {
-    envelope: Envelope,
-    has_items: bool,
-    metadata: ListMetadata,
-}
+pub struct ListReader(Format);
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ListMetadata {
-    resource_version: Option<String>,
-    r#continue: Option<String>,
+enum Format {
+    Json(json::List),
+    Protobuf(protobuf::List),
 }
 
 impl ListReader {
-    /// A reader at the start of a body.
+    /// A reader at the start of a body of JSON.
     pub fn new(config: &Config) -> Self {
-        Self {
-            envelope: Envelope::new(config),
-            has_items: false,
-            metadata: ListMetadata::default(),
-        }
+        Self(Format::Json(json::List::new(config)))
+    }
+
+    /// The same for protobuf, from a server of `release`.
+    #[doc(hidden)]
+    pub fn protobuf(config: &Config, release: Release) -> Self {
+        Self(Format::Protobuf(protobuf::List::new(Transcoder::new(config, release))))
     }
 
     /// Takes bytes from the front of `chunk` until an item is whole. `None` means that `chunk` is
     /// used up.
     pub fn next(&mut self, chunk: &mut &[u8]) -> Result<Option<Frame<'_>>, Failure> {
-        while let Some(part) = self.envelope.next(chunk)? {
-            let value = self.envelope.value.bytes();
-            match (part, self.envelope.key()) {
-                (Part::Item, _) => return Ok(Some(Frame::Object(self.envelope.value.object()))),
-                (Part::Items, _) => self.has_items = true,
-                (Part::Member, br#""items""#) => self.has_items = value == b"null",
-                (Part::Member, br#""metadata""#) => {
-                    self.metadata = serde_json::from_slice(value)
-                        .map_err(|_| malformed("the list's metadata is unreadable"))?;
-                }
-                _ => {}
-            }
+        match &mut self.0 {
+            Format::Json(list) => list.next(chunk),
+            Format::Protobuf(list) => list.next(chunk),
         }
-        Ok(None)
     }
 
     /// Checks that the body was a whole list.
     pub fn finish(self) -> Result<PageEnd, Failure> {
-        if !self.envelope.is_done() {
-            return Err(Failure::new(FailureKind::Connection, "the list was cut short"));
+        match self.0 {
+            Format::Json(list) => list.finish(),
+            Format::Protobuf(list) => list.finish(),
         }
-        // Any other JSON object must not pass for an empty list, which would delete everything.
-        if !self.has_items {
-            return Err(malformed("the body is not a list: it has no items"));
-        }
-        let ListMetadata { resource_version, r#continue } = self.metadata;
-        Ok(PageEnd::new(resource_version.unwrap_or_default(), r#continue))
     }
 }
 

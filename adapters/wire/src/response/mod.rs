@@ -1,12 +1,8 @@
 //! Splitting responses into objects as their bytes arrive.
-//!
-//! JSON crates need a whole value in memory before they can say where it ends, so they can
-//! neither stream a page nor step over an oversized object. This module therefore finds the
-//! boundaries itself, and leaves checking what lies between them to `serde_json`.
 
-mod capture;
-mod envelope;
+mod json;
 mod list;
+mod protobuf;
 mod skim;
 mod status;
 mod watch;
@@ -40,13 +36,16 @@ pub enum Frame<'a> {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Raw<'a> {
     pub(crate) json: Result<&'a [u8], Unreadable>,
+    /// Stands in for `json` when the metadata is read, if that is already known to be valid.
+    pub(crate) head: Option<&'a [u8]>,
     pub(crate) protobuf: Option<&'a [u8]>,
+    pub(crate) is_incomplete: bool,
 }
 
 impl<'a> Raw<'a> {
     /// An object in JSON.
     pub fn json(bytes: &'a [u8]) -> Self {
-        Self { json: Ok(bytes), protobuf: None }
+        Self { json: Ok(bytes), head: None, protobuf: None, is_incomplete: false }
     }
 
     /// Adds the [message](crate::Object::protobuf) of an object whose JSON has only its metadata.
@@ -55,15 +54,22 @@ impl<'a> Raw<'a> {
         Self { protobuf, ..self }
     }
 
+    /// Says whether the object is [incomplete](crate::Metadata::is_incomplete).
+    #[doc(hidden)]
+    #[must_use]
+    pub fn incomplete(self, is_incomplete: bool) -> Self {
+        Self { is_incomplete, ..self }
+    }
+
     /// An object that the source already knows it cannot deliver.
     pub fn unreadable(unreadable: Unreadable) -> Self {
-        Self { json: Err(unreadable), protobuf: None }
+        Self { json: Err(unreadable), ..Self::json(&[]) }
     }
 
     /// Its key, UID and version.
     #[doc(hidden)]
     pub fn identify(self) -> Result<(Key, String, String), Unreadable> {
-        let bytes = self.json?;
+        let bytes = self.head.map_or(self.json, Ok)?;
         let head = Head::parse(str::from_utf8(bytes.trim_ascii()).unwrap_or_default())
             .map_err(|reason| Skimmer::of(bytes).unreadable(reason))?;
         let [namespace, name, uid, version] = head.identity();

@@ -1,13 +1,10 @@
-use std::{fmt, mem};
+use std::fmt;
 
-use keelwatch_core::{Failure, FailureKind};
-use serde::Deserialize;
+use keelwatch_core::Failure;
 
-use super::capture::Capture;
-use super::envelope::{Envelope, Part};
-use super::status::failure_from_event;
-use super::{Frame, malformed};
+use super::{Frame, json, protobuf};
 use crate::Config;
+use crate::protobuf::{Release, Transcoder};
 
 /// Splits the body of one successful watch response.
 ///
@@ -23,116 +20,41 @@ use crate::Config;
 /// reader.finish()?;
 /// # Ok::<(), keelwatch_core::Failure>(())
 /// ```
-pub struct WatchReader {
-    envelope: Envelope,
-    event_type: Option<EventType>,
-    object: Capture,
-    has_object: bool,
-}
+pub struct WatchReader(Format);
 
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
-enum EventType {
-    Added,
-    Modified,
-    Deleted,
-    Bookmark,
-    Error,
+enum Format {
+    Json(json::Watch),
+    Protobuf(protobuf::Watch),
 }
 
 impl WatchReader {
-    /// A reader at the start of a body.
+    /// A reader at the start of a body of JSON.
     pub fn new(config: &Config) -> Self {
-        let (envelope, object) = (Envelope::new(config), Envelope::capture(config));
-        Self { envelope, event_type: None, object, has_object: false }
+        Self(Format::Json(json::Watch::new(config)))
+    }
+
+    /// The same for protobuf, from a server of `release`.
+    #[doc(hidden)]
+    pub fn protobuf(config: &Config, release: Release) -> Self {
+        Self(Format::Protobuf(protobuf::Watch::new(Transcoder::new(config, release))))
     }
 
     /// Takes bytes from the front of `chunk` until an event is whole. `None` means that `chunk`
     /// is used up. An `ERROR` event is an error, and ends the watch.
     pub fn next(&mut self, chunk: &mut &[u8]) -> Result<Option<Frame<'_>>, Failure> {
-        if !self.has_object {
-            self.object.clear();
+        match &mut self.0 {
+            Format::Json(watch) => watch.next(chunk),
+            Format::Protobuf(watch) => watch.next(chunk),
         }
-        while let Some(&first) = chunk.first() {
-            // Without this, a line that was cut short would swallow those after it.
-            if first == b'\n' && !self.envelope.is_untouched() {
-                return Err(malformed("a line ends in the middle of an event"));
-            }
-            let line_end = memchr::memchr(b'\n', &chunk[1..]).map_or(chunk.len(), |at| at + 1);
-            let mut line = &chunk[..line_end];
-            let ended = self.read_members(&mut line)?;
-            *chunk = &chunk[line_end - line.len()..];
-            if ended {
-                self.envelope.restart();
-                return self.frame().map(Some);
-            }
-        }
-        Ok(None)
     }
 
     /// Checks that the body did not end inside an event.
     pub fn finish(self) -> Result<(), Failure> {
-        if self.envelope.is_untouched() {
-            return Ok(());
-        }
-        Err(Failure::new(FailureKind::Connection, "the watch was cut short inside an event"))
-    }
-
-    fn read_members(&mut self, line: &mut &[u8]) -> Result<bool, Failure> {
-        while let Some(part) = self.envelope.next(line)? {
-            match (part, self.envelope.key()) {
-                (Part::End, _) => return Ok(true),
-                (Part::Member, br#""type""#) => {
-                    self.event_type = serde_json::from_slice(self.envelope.value.bytes()).ok();
-                }
-                (Part::Member, br#""object""#) => {
-                    mem::swap(&mut self.object, &mut self.envelope.value);
-                    self.has_object = true;
-                }
-                (Part::Item, _) => {
-                    return Err(malformed("the server answered a watch with a list"));
-                }
-                _ => {}
-            }
-        }
-        Ok(false)
-    }
-
-    fn frame(&mut self) -> Result<Frame<'_>, Failure> {
-        let has_object = mem::take(&mut self.has_object);
-        match self.event_type.take().filter(|_| has_object) {
-            Some(EventType::Added | EventType::Modified) => Ok(Frame::Object(self.object.object())),
-            Some(EventType::Deleted) => Ok(Frame::Deleted(self.object.object())),
-            Some(EventType::Bookmark) => bookmark(self.object.bytes()),
-            Some(EventType::Error) => Err(failure_from_event(self.object.bytes())),
-            None => Err(malformed("a line is not a watch event of a known type")),
+        match self.0 {
+            Format::Json(watch) => watch.finish(),
+            Format::Protobuf(watch) => watch.finish(),
         }
     }
-}
-
-fn bookmark(json: &[u8]) -> Result<Frame<'static>, Failure> {
-    #[derive(Deserialize)]
-    struct Bookmark {
-        metadata: Metadata,
-    }
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Metadata {
-        resource_version: String,
-        annotations: Option<Annotations>,
-    }
-    #[derive(Deserialize)]
-    struct Annotations {
-        #[serde(rename = "k8s.io/initial-events-end")]
-        initial_events_end: Option<String>,
-    }
-
-    let Bookmark { metadata } =
-        serde_json::from_slice(json).map_err(|_| malformed("a bookmark has no version"))?;
-    Ok(match metadata.annotations.and_then(|found| found.initial_events_end).as_deref() {
-        Some("true") => Frame::InitialEventsEnd(metadata.resource_version),
-        _ => Frame::Bookmark(metadata.resource_version),
-    })
 }
 
 impl fmt::Debug for WatchReader {

@@ -24,7 +24,6 @@ mod built_ins;
 mod codec;
 mod json;
 mod layout;
-mod protobuf;
 mod selection;
 
 pub use built_ins::built_ins;

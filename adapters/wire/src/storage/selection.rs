@@ -6,11 +6,11 @@ use keelwatch_core::storage_watch::{BadValue, Decoded, Entry, Range};
 use keelwatch_core::{Failure, Key, Unreadable};
 use serde::Deserialize;
 
-use super::codec::{Codec, lone_object};
-use super::protobuf::lossy;
-use crate::Object;
+use super::codec::{Codec, Stored, lone_object};
+use crate::protobuf::lossy;
 use crate::selector::Selector;
 use crate::slices::member;
+use crate::{Object, Raw};
 
 type Predicate = dyn Fn(&Object) -> bool + Send + Sync;
 
@@ -88,7 +88,7 @@ impl Selection {
 
     /// The answer to a storage watch's request to decode `entry`.
     pub fn decode(&self, codec: &Codec, entry: &Entry) -> Decoded<Object> {
-        match codec.decode(entry).and_then(|object| self.judge(entry.key(), object)) {
+        match codec.decode(entry).and_then(|stored| self.judge(entry.key(), stored)) {
             Ok(Some(object)) => Decoded::Wanted(object),
             Ok(None) => Decoded::Unwanted,
             Err(reason) => Decoded::Bad(reason),
@@ -102,11 +102,12 @@ impl Selection {
         Unreadable::new(key, Some(&value.revision().to_string()), value.to_string())
     }
 
-    fn judge(&self, key: &[u8], object: Object) -> Result<Option<Object>, String> {
+    fn judge(&self, key: &[u8], stored: Stored) -> Result<Option<Object>, String> {
+        let reduced = self.collection.as_ref().map(|it| it.admit(key, &stored)).transpose()?;
+        let object = stored.object;
         let holds = |predicate: &Arc<Predicate>| {
             catch_unwind(AssertUnwindSafe(|| predicate(&object))).unwrap_or(false)
         };
-        let reduced = self.collection.as_ref().map(|it| it.admit(key, &object)).transpose()?;
         let is_wanted = self.selector.matches(&object) && self.predicates.iter().all(holds);
         Ok(is_wanted.then(|| reduced.flatten().unwrap_or(object)))
     }
@@ -122,8 +123,9 @@ impl Collection {
         })
     }
 
-    /// Checks that `object` is what belongs at `key`. Returns what to deliver in its place.
-    fn admit(&self, key: &[u8], object: &Object) -> Result<Option<Object>, String> {
+    /// Checks that `stored` is what belongs at `key`. Returns what to deliver in its place.
+    fn admit(&self, key: &[u8], stored: &Stored) -> Result<Option<Object>, String> {
+        let Stored { object, has_whole_metadata } = stored;
         let named = object.metadata().key();
         if self.object_at(key).as_ref() != Some(named) {
             return Err(format!("it holds {named}, which belongs at another key"));
@@ -140,7 +142,8 @@ impl Collection {
             let kind = r#""kind":"PartialObjectMetadata","apiVersion":"meta.k8s.io/v1""#;
             let metadata = member(&json, ["metadata"]).unwrap_or_default();
             let json = format!(r#"{{{kind},"metadata":{metadata}}}"#);
-            return lone_object(&json, None, object.is_secret()).map(Some);
+            let raw = Raw::json(json.as_bytes()).incomplete(!has_whole_metadata);
+            return lone_object(raw, object.is_secret()).map(Some);
         }
         match (head.api_version, &self.api_version) {
             (Some(stored), Some(asked)) if stored != *asked => Err(format!(

@@ -1,10 +1,12 @@
 //! Responses in, objects out.
 
 mod cache;
+mod messages;
 mod objects;
 mod odd_data;
 mod packing;
 mod properties;
+mod protobuf;
 mod responses;
 #[cfg(feature = "storage")]
 mod storage;
@@ -53,7 +55,16 @@ fn see(ingester: &mut Ingester, frame: Frame<'_>) -> Seen {
 }
 
 fn read_list(body: &[u8], chunk: usize, config: &Config) -> Result<(Vec<Seen>, PageEnd), Failure> {
-    let (mut reader, mut ingester, mut seen) = (ListReader::new(config), ingester(config), vec![]);
+    read_list_with(ListReader::new(config), body, chunk, config)
+}
+
+fn read_list_with(
+    mut reader: ListReader,
+    body: &[u8],
+    chunk: usize,
+    config: &Config,
+) -> Result<(Vec<Seen>, PageEnd), Failure> {
+    let (mut ingester, mut seen) = (ingester(config), vec![]);
     for mut chunk in body.chunks(chunk) {
         while let Some(frame) = reader.next(&mut chunk)? {
             seen.push(see(&mut ingester, frame));
@@ -63,7 +74,16 @@ fn read_list(body: &[u8], chunk: usize, config: &Config) -> Result<(Vec<Seen>, P
 }
 
 fn read_watch(body: &[u8], chunk: usize, config: &Config) -> (Vec<Seen>, Result<(), Failure>) {
-    let (mut reader, mut ingester, mut seen) = (WatchReader::new(config), ingester(config), vec![]);
+    read_watch_with(WatchReader::new(config), body, chunk, config)
+}
+
+fn read_watch_with(
+    mut reader: WatchReader,
+    body: &[u8],
+    chunk: usize,
+    config: &Config,
+) -> (Vec<Seen>, Result<(), Failure>) {
+    let (mut ingester, mut seen) = (ingester(config), vec![]);
     let end = body.chunks(chunk).try_for_each(|mut chunk| {
         while let Some(frame) = reader.next(&mut chunk)? {
             seen.push(see(&mut ingester, frame));

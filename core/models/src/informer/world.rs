@@ -15,7 +15,7 @@ use crate::Thing;
 
 pub(super) const KEYS: u8 = 6;
 pub(super) const INDEX_VALUES: u64 = 3;
-const FAULTS: [FailureKind; 10] = [
+const FAULTS: [FailureKind; 11] = [
     FailureKind::Connection,
     FailureKind::Rejected,
     FailureKind::Unauthorized,
@@ -25,6 +25,7 @@ const FAULTS: [FailureKind; 10] = [
     FailureKind::Throttled,
     FailureKind::Server,
     FailureKind::StreamingUnsupported,
+    FailureKind::ProtobufUnreadable,
     FailureKind::Malformed,
 ];
 

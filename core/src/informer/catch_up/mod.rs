@@ -169,6 +169,9 @@ impl CatchUp {
             return writes.into_iter().filter(|ticket| !has_version(ticket)).collect();
         }
         self.due.extend(writes);
+        if out.switch_to_json(&failure) {
+            return Vec::new();
+        }
         let is_new =
             self.attempts.fail(now, failure.clone(), &Backoff::default(), &mut self.random);
         out.notice(Notice::VerifyFailed { failure, repeated: !is_new });

@@ -74,7 +74,8 @@ impl Survey {
     fn request_page<O>(&mut self, now: Instant, config: &Config, out: &mut Outbox<O>) {
         let (ticket, scope) = (out.tickets.ticket(), self.scope.clone());
         (self.request, self.until) = (Some(ticket), now + config.response_timeout);
-        let request = ListRequest { versions_only: true, scope, ..self.paging.request() };
+        let request =
+            ListRequest { versions_only: true, scope, ..self.paging.request(out.allows_protobuf) };
         out.push(Output::Verify { ticket, request });
     }
 

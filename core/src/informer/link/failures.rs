@@ -36,6 +36,14 @@ impl Link {
             (Request::Stream(_), FailureKind::StreamingUnsupported) => {
                 return self.give_up_streaming(now, out);
             }
+            // The cursor is still at the last event that was read, and a list begins again.
+            (_, FailureKind::ProtobufUnreadable) if flight.allows_protobuf => {
+                out.switch_to_json(&failure);
+                if !self.has_history {
+                    self.require(Need::List);
+                }
+                return self.proceed(now, out);
+            }
             // Only a paged list can tell whether it was the streaming or the selector.
             (Request::Stream(_), FailureKind::Rejected) => {
                 self.failed_streams = FAILED_STREAMS_BEFORE_PAGING;

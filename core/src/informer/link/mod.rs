@@ -86,6 +86,7 @@ struct Flight {
     /// When a watch should have been closed by the server.
     overdue_at: Option<Instant>,
     opened_at: Option<Instant>,
+    allows_protobuf: bool,
     request: Request,
 }
 

@@ -26,6 +26,7 @@ impl Link {
                     token: None,
                     versions_only: false,
                     scope: Default::default(),
+                    protobuf: out.allows_protobuf,
                 };
                 out.push(Output::Probe { ticket, request });
             }
@@ -41,7 +42,7 @@ impl Link {
     }
 
     pub(super) fn request_page<O>(&mut self, now: Instant, paging: Paging, out: &mut Outbox<O>) {
-        let request = paging.request();
+        let request = paging.request(out.allows_protobuf);
         let ticket = self.launch(now, Request::Page(paging), None, out);
         out.push(Output::List { ticket, request });
     }
@@ -53,7 +54,8 @@ impl Link {
             None => Request::Stream(Stream::default()),
         };
         let ticket = self.launch(now, request, Some(now + timeout + WATCH_GRACE), out);
-        out.push(Output::Watch { ticket, request: WatchRequest { after, timeout } });
+        let request = WatchRequest { after, timeout, protobuf: out.allows_protobuf };
+        out.push(Output::Watch { ticket, request });
     }
 
     fn launch<O>(
@@ -65,8 +67,10 @@ impl Link {
     ) -> Ticket {
         let ticket = out.tickets.ticket();
         let quiet_until = now + self.config.response_timeout;
-        self.state =
-            State::Requesting(Flight { ticket, quiet_until, overdue_at, opened_at: None, request });
+        let (opened_at, allows_protobuf) = (None, out.allows_protobuf);
+        let flight =
+            Flight { ticket, quiet_until, overdue_at, opened_at, allows_protobuf, request };
+        self.state = State::Requesting(flight);
         ticket
     }
 }

@@ -196,7 +196,7 @@ impl Verifier {
         let ticket = out.tickets.ticket();
         (run.step, run.until) = (Step::Fetching(ticket), now + self.config.response_timeout);
         let versions_only = !run.comparison.needs_contents;
-        let request = ListRequest { versions_only, ..run.paging.request() };
+        let request = ListRequest { versions_only, ..run.paging.request(out.allows_protobuf) };
         out.push(Output::Verify { ticket, request });
     }
 
@@ -217,7 +217,9 @@ impl Verifier {
         self.owed = self.owed.max(Some(run.doubt));
         self.due = Some(now + failure.stretch(delay));
         self.lists_in_one_piece = run.paging.blames_pages(failure.kind());
-        out.notice(Notice::VerifyFailed { failure, repeated: self.failures > 0 });
+        if !out.switch_to_json(&failure) {
+            out.notice(Notice::VerifyFailed { failure, repeated: self.failures > 0 });
+        }
         self.failures = self.failures.saturating_add(1);
     }
 

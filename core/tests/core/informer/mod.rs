@@ -4,6 +4,7 @@ mod indexes;
 mod listing;
 mod misbehaving;
 mod own_writes;
+mod protobuf;
 mod reading;
 mod recovery;
 mod status;
@@ -28,6 +29,8 @@ struct Rig {
     verification: Option<Ticket>,
     /// Each request so far, in a few words.
     requests: Vec<String>,
+    /// Whether the latest request allowed protobuf.
+    allows_protobuf: bool,
     notices: Vec<Notice>,
     others: Vec<Output<Thing>>,
 }
@@ -38,9 +41,19 @@ impl Rig {
     }
 
     fn seeded(config: Config, seed: u64) -> Self {
-        let (now, ticket, verification, requests, notices, others) = Default::default();
+        let (now, ticket, verification, requests, allows_protobuf, notices, others) =
+            Default::default();
         let informer = Informer::new(config, seed);
-        let mut rig = Self { informer, now, ticket, verification, requests, notices, others };
+        let mut rig = Self {
+            informer,
+            now,
+            ticket,
+            verification,
+            requests,
+            allows_protobuf,
+            notices,
+            others,
+        };
         rig.informer.start(rig.now);
         rig.drain();
         rig
@@ -63,6 +76,13 @@ impl Rig {
     fn drain(&mut self) {
         self.informer.check_invariants().unwrap();
         while let Some(output) = self.informer.poll_output() {
+            self.allows_protobuf = match &output {
+                Output::List { request, .. }
+                | Output::Probe { request, .. }
+                | Output::Verify { request, .. } => request.allows_protobuf(),
+                Output::Watch { request, .. } => request.allows_protobuf(),
+                _ => self.allows_protobuf,
+            };
             let (ticket, words) = match output {
                 Output::List { ticket, request, .. } => (ticket, describe("list", &request)),
                 Output::Verify { ticket, request, .. } => {

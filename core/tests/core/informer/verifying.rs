@@ -20,7 +20,7 @@ impl Rig {
     }
 
     /// Keeps the watch alive until a verification begins, and says how long that took.
-    fn await_verification(&mut self, patience: Duration) -> Option<Duration> {
+    pub(super) fn await_verification(&mut self, patience: Duration) -> Option<Duration> {
         let began = self.now;
         while self.now.since(began) < patience {
             if self.requests.pop_if(|request| request.starts_with("verify")).is_some() {
@@ -32,7 +32,7 @@ impl Rig {
         None
     }
 
-    fn verifying(things: &[Thing]) -> Self {
+    pub(super) fn verifying(things: &[Thing]) -> Self {
         let mut rig = Self::new(Config::default().streaming(false).watch_timeout(Duration::MAX));
         rig.page(things, 10, None);
         rig.reply(Reply::Opened);

@@ -36,6 +36,5 @@ async fn an_encrypted_secret_is_read_only_with_its_key() {
 
     let (objects, _) = stored(&decrypting(plane, SECRETS_KEY), select(&secrets)).await.unwrap();
     let [secret] = &objects[..] else { panic!("{objects:?}") };
-    assert_eq!(json_of(secret)["metadata"], created["metadata"]);
-    assert!(secret.protobuf().unwrap().windows(7).any(|bytes| bytes == b"hunter2"));
+    assert_eq!(json_of(secret), created);
 }

@@ -161,14 +161,14 @@ async fn text_that_is_not_utf8_is_the_same() {
 }
 
 #[tokio::test]
-async fn the_metadata_of_kinds_without_a_transcoder_is_the_same() {
+async fn a_terminating_object_and_its_metadata_alone_are_the_same() {
     let plane = ControlPlane::shared().await;
     let admin = plane.admin();
-    admin.namespace("opaque").await;
+    admin.namespace("terminating").await;
     // A Pod has a grace period only while it is on a node.
     let pod = json!({ "spec": { "nodeName": "n", "containers": [{ "name": "c", "image": "i" }] } });
     for (kind, body) in [("configmaps", json!({ "data": { "a": AWKWARD } })), ("pods", pod)] {
-        let identity = built_in(kind).with_namespace("opaque");
+        let identity = built_in(kind).with_namespace("terminating");
         create_in_full(&admin, &identity, body.clone()).await;
         admin.delete(&create_in_full(&admin, &identity, body).await).await;
 
@@ -176,11 +176,9 @@ async fn the_metadata_of_kinds_without_a_transcoder_is_the_same() {
         let (partial, _) =
             stored(&etcd_of(plane), select(&identity.with_metadata_only(true))).await.unwrap();
         assert_eq!((views.len(), partial.len()), (2, 2));
-        for ((ours, mut theirs), partial) in views.into_iter().zip(partial) {
+        for ((ours, theirs), partial) in views.into_iter().zip(partial) {
             assert_eq!(partial.decode::<Value>().unwrap()["metadata"], theirs["metadata"]);
-            let head = ["apiVersion", "kind", "metadata"];
-            theirs.as_object_mut().unwrap().retain(|name, _| head.contains(&name.as_str()));
-            assert_eq!((json_of(&ours), ours.protobuf().is_some()), (theirs, true));
+            assert_eq!(json_of(&ours), theirs);
         }
     }
 }

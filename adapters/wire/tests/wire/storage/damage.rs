@@ -9,7 +9,6 @@ use super::*;
 #[test]
 fn a_bad_value_is_refused_with_its_cause() {
     let with_envelope = |more| [protobuf_secret(), more].concat();
-    let bad_fields = nested(17, &[nested(7, &[field(1, PASSWORD)])]);
     let cases: [(Vec<u8>, &str); _] = [
         (b"".into(), "neither JSON nor Kubernetes protobuf"),
         (b"hunter2".into(), "neither JSON nor Kubernetes protobuf"),
@@ -27,10 +26,9 @@ fn a_bad_value_is_refused_with_its_cause() {
         (br#"{"metadata":{"name":""}}"#.into(), "name is empty"),
         (b"k8s\0".into(), "names no kind"),
         (b"k8s\0hunter2".into(), "protobuf is corrupt"),
-        (protobuf("v1", "Secret", &[]), "name is empty"),
+        (protobuf("v1", "Secret", &[]), "missing field `name`"),
         (protobuf("v1", "Secret", &[field(1, PASSWORD)]), "protobuf is corrupt"),
-        (protobuf("v1", "Secret", &[metadata(&[bad_fields])]), "managed fields are not JSON"),
-        (protobuf(RBAC, "Role", &[metadata(&[]), field(2, PASSWORD)]), "cannot be transcoded"),
+        (protobuf(RBAC, "Role", &[metadata(&[]), field(2, PASSWORD)]), "protobuf is corrupt"),
         (with_envelope(field(3, "gzip")), "another encoding"),
         (with_envelope(field(4, "application/json")), "another encoding"),
     ];
@@ -73,7 +71,7 @@ fn a_claimed_length_is_not_believed() {
             protobuf("v1", "Pod", &[metadata(&[nested(12, &[claim(2, length)])])]),
             protobuf(RBAC, "Role", &[metadata(&[]), nested(2, &[claim(1, length)])]),
         ] {
-            assert_says(decode(value).unwrap_err(), "buffer underflow");
+            assert_says(decode(value).unwrap_err(), "a field is cut short");
         }
     }
 }
@@ -87,7 +85,7 @@ fn deep_nesting_overflows_no_stack() {
         protobuf(RBAC, "Role", &[metadata(&[]), nested(2, std::slice::from_ref(&groups))]),
         protobuf("v1", "Pod", &[metadata(&[groups])]),
     ] {
-        assert_says(decode(value).unwrap_err(), "recursion limit");
+        assert_says(decode(value).unwrap_err(), "no known wire type");
     }
 
     let arrays = "[".repeat(DEPTH) + &"]".repeat(DEPTH);
@@ -114,6 +112,8 @@ fn a_secret_that_does_not_fit_a_type_is_not_quoted() {
     let codec = Codec::default().decrypt(move |_, _| Ok::<_, String>(config_map.clone().into()));
     assert_says(misfit(decode_with(&codec, "k8s:enc:").unwrap()), "at data.password");
     assert_says(misfit(decode(json_secret()).unwrap()), "at data.password");
+    let encoded = misfit(decode(protobuf_secret()).unwrap());
+    assert!(encoded.ends_with("at data.password"), "{encoded}");
 }
 
 fn samples() -> Vec<Vec<u8>> {

@@ -42,10 +42,29 @@ fn a_version_left_in_protobuf_is_replaced() {
 }
 
 #[test]
-fn unknown_protobuf_fields_are_skipped() {
-    let fields = [metadata(&[field(99, "new")]), number(98, 1)];
+fn an_unknown_field_makes_the_object_incomplete_and_costs_only_itself() {
     let plain = decode(protobuf(RBAC, "Role", &[metadata(&[])])).unwrap();
-    assert_eq!(decode(protobuf(RBAC, "Role", &fields)).unwrap().json(), plain.json());
+    assert!(!plain.metadata().is_incomplete());
+    let (partial, key) = (select(&roles().with_metadata_only(true)), "/registry/roles/ns/a");
+    for (fields, is_in_metadata) in
+        [(metadata(&[field(99, "new")]), true), ([metadata(&[]), number(98, 0)].concat(), false)]
+    {
+        let value = protobuf(RBAC, "Role", &[fields]);
+        let role = decode(&value).unwrap();
+        assert_eq!((role.json(), role.metadata().is_incomplete()), (plain.json(), true));
+        assert_eq!(role.decode::<Value>(), plain.decode());
+        let metadata_only = judge(&partial, &Codec::default(), key, value).unwrap().unwrap();
+        assert_eq!(metadata_only.metadata().is_incomplete(), is_in_metadata);
+    }
+}
+
+#[test]
+fn empty_values_are_spelled_as_in_the_release_that_is_given() {
+    let has_null = |minor| {
+        let role = decode_with(&Codec::default().kubernetes_minor(minor), protobuf_role()).unwrap();
+        role.json().contains(r#""creationTimestamp":null"#)
+    };
+    assert_eq!([1, 33, 34, 99].map(has_null), [true, true, false, false]);
 }
 
 #[test]
@@ -58,6 +77,7 @@ fn every_time_with_a_year_of_four_digits_is_read() {
         (0, "1970-01-01T00:00:00Z"),
         (-1, "1969-12-31T23:59:59Z"),
         (-62_167_219_200, "0000-01-01T00:00:00Z"),
+        (-62_167_219_201, "-0001-12-31T23:59:59Z"),
         (253_402_300_799, "9999-12-31T23:59:59Z"),
     ] {
         assert_eq!(created(&[number(1, seconds), number(2, 5)]), Ok(text.into()));

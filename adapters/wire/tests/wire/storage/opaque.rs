@@ -1,4 +1,4 @@
-//! Protobuf of a kind that has no transcoder.
+//! Protobuf of a kind that the table lacks.
 
 use keelwatch_core::{Object as _, Unreadable};
 use keelwatch_wire::{Config, Raw, Retention, Transform};
@@ -22,7 +22,12 @@ fn pod_message(spec: &str) -> Vec<u8> {
 }
 
 fn pod(spec: &str) -> Object {
-    decode(protobuf("v1", "Pod", &[pod_message(spec)])).unwrap()
+    decode(protobuf("v1alpha1", "Pod", &[pod_message(spec)])).unwrap()
+}
+
+fn secret() -> Object {
+    let annotated = metadata(&[map_entry(12, "applied", PASSWORD)]);
+    decode(protobuf("v1alpha1", "Secret", &[annotated, field(2, PASSWORD)])).unwrap()
 }
 
 fn ingest(
@@ -51,13 +56,14 @@ fn its_metadata_and_its_bytes_are_at_hand() {
     let names = [owner.api_version(), owner.kind(), owner.name(), owner.uid()];
     assert_eq!((names, owner.is_controller()), (["batch/v1", "Job", "j", "u1"], true));
 
+    assert!(meta.is_incomplete());
     assert_eq!(pod.protobuf(), Some(&pod_message("spec")[..]));
     assert!(json_of(&pod).as_object().unwrap().keys().eq(["apiVersion", "kind", "metadata"]));
 }
 
 #[test]
 fn label_selectors_work_on_it() {
-    let value = protobuf("v1", "Pod", &[pod_message("")]);
+    let value = protobuf("v1alpha1", "Pod", &[pod_message("")]);
     for (selector, is_wanted) in [("app=cart", true), ("app=till", false)] {
         let selection = everything().labels(selector).unwrap();
         assert_eq!(judge(&selection, &Codec::default(), KEY, &value).unwrap().is_some(), is_wanted);
@@ -66,7 +72,7 @@ fn label_selectors_work_on_it() {
 
 #[test]
 fn asking_for_a_type_says_why_not_and_what_to_do() {
-    let secret = decode(protobuf_secret()).unwrap();
+    let secret = secret();
     let refusal = secret.decode::<Value>().unwrap_err();
     for words in ["ns/a", "as protobuf", "no transcoder", "add one", "through the API server"] {
         assert_says(refusal.to_string(), words);
@@ -76,7 +82,7 @@ fn asking_for_a_type_says_why_not_and_what_to_do() {
 
 #[test]
 fn debug_shows_no_body() {
-    let secret = decode(protobuf_secret()).unwrap();
+    let secret = secret();
     assert_eq!(format!("{secret:?}"), r#"Object { key: ns/a, uid: "", version: "7", .. }"#);
     let raw = Raw::json(b"{}").with_protobuf(secret.protobuf());
     assert_eq!(format!("{raw:?}"), "Raw(2 bytes of JSON)");

@@ -3,8 +3,8 @@
 use keelwatch_core::{Failure, FailureKind};
 
 use super::capture::Capture;
-use super::malformed;
 use crate::Config;
+use crate::response::malformed;
 
 const MAX_KEY_BYTES: usize = 256;
 /// The envelope's own members must fit, however low the limit on objects.

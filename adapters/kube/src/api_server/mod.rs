@@ -1,27 +1,30 @@
 //! The API server as a source of objects.
 
+mod accept;
+mod release;
+
 use std::time::Duration;
 
 use keelwatch_core::factory::Identity;
 use keelwatch_core::informer::{ListRequest, WatchRequest};
 use keelwatch_core::{Failure, FailureKind};
 use keelwatch_tokio::{Feed, Source};
+use keelwatch_wire::protobuf::Release;
 use keelwatch_wire::{ListReader, PageEnd, WatchReader};
 use kube::Client;
 use kube::client::Body;
 
-use crate::http::{advised, api_path, get, next_chunk, send, uncompressed};
-
-const WHOLE: &str = "application/json";
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
-pub(crate) const METADATA_LIST_OR_WHOLE: &str =
-    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+pub(crate) use self::accept::METADATA_LIST_OR_WHOLE;
+use self::release::Releases;
+use crate::http::{advised, api_path, get, is_protobuf, next_chunk, send, uncompressed};
 
 /// The server ends a watch straight after an `ERROR` event.
 const END_PATIENCE: Duration = Duration::from_millis(100);
 
-pub(crate) struct ApiServer(pub(crate) Client);
+pub(crate) struct ApiServer {
+    client: Client,
+    releases: Releases,
+}
 
 #[async_trait::async_trait]
 impl Source for ApiServer {
@@ -32,14 +35,13 @@ impl Source for ApiServer {
             &request.narrow(identity),
             &[("limit", limit.as_deref()), ("continue", request.token())],
         )?;
-        let accept = match (request.is_for_versions_only(), identity.is_metadata_only()) {
-            (true, _) => METADATA_LIST_OR_WHOLE,
-            (false, true) => METADATA_LIST,
-            (false, false) => WHOLE,
-        };
-        let mut body = self.open(identity, get(&uri, accept)).await?;
+        let request = get(&uri, &accept::for_list(identity, request));
+        let (mut body, protobuf) = self.open(identity, request).await?;
 
-        let mut reader = ListReader::new(feed.config());
+        let mut reader = match protobuf {
+            Some(release) => ListReader::protobuf(feed.config(), release),
+            None => ListReader::new(feed.config()),
+        };
         while let Some(chunk) = next_chunk(&mut body).await? {
             let mut rest = &chunk[..];
             while let Some(frame) = reader.next(&mut rest)? {
@@ -62,12 +64,14 @@ impl Source for ApiServer {
             ("sendInitialEvents", streams_list.then_some("true")),
             ("resourceVersionMatch", streams_list.then_some("NotOlderThan")),
         ];
-        let accept = if identity.is_metadata_only() { METADATA } else { WHOLE };
-        let request = uncompressed(get(&uri(identity, &parameters)?, accept));
-        let mut body = self.open(identity, request).await?;
+        let request = get(&uri(identity, &parameters)?, &accept::for_watch(identity, request));
+        let (mut body, protobuf) = self.open(identity, uncompressed(request)).await?;
         feed.opened();
 
-        let mut reader = WatchReader::new(feed.config());
+        let mut reader = match protobuf {
+            Some(release) => WatchReader::protobuf(feed.config(), release),
+            None => WatchReader::new(feed.config()),
+        };
         while let Some(chunk) = next_chunk(&mut body).await? {
             let mut rest = &chunk[..];
             loop {
@@ -87,15 +91,22 @@ impl Source for ApiServer {
 }
 
 impl ApiServer {
+    pub(crate) fn new(client: Client) -> Self {
+        Self { client, releases: Releases::default() }
+    }
+
+    /// The body of the response, and the server's release if that body is protobuf.
     async fn open(
         &self,
         identity: &Identity,
         request: http::request::Builder,
-    ) -> Result<Body, Failure> {
-        match send(&self.0, request).await {
-            Ok(response) => Ok(response.into_body()),
-            Err(failure) => Err(with_advice(failure, identity)),
+    ) -> Result<(Body, Option<Release>), Failure> {
+        let response = send(&self.client, request).await;
+        let (head, body) = response.map_err(|it| with_advice(it, identity))?.into_parts();
+        if !is_protobuf(&head.headers) {
+            return Ok((body, None));
         }
+        Ok((body, Some(self.releases.current(&self.client).await?)))
     }
 }
 

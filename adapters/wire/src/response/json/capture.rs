@@ -2,7 +2,7 @@
 
 use keelwatch_core::{Failure, FailureKind};
 
-use super::{Raw, Skimmer, malformed};
+use crate::response::{Raw, Skimmer, malformed};
 
 /// The API server refuses objects nested over 10,000 deep, so nothing it stores is refused here.
 const MAX_DEPTH: usize = 10_100;
