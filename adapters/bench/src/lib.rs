@@ -2,6 +2,8 @@
 //!
 //! Everything here panics on failure: a measurement that went wrong must not become a figure.
 
+pub mod protobuf;
+
 mod contents;
 
 use std::collections::BTreeMap;
@@ -18,6 +20,9 @@ pub const TENTH: &str = "tenth";
 /// A replaying server holds each batch of its events back until this is requested.
 pub const GO: &str = "/go";
 
+/// The media type of protobuf.
+pub const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
+
 /// How many Pods each object of [`Job::Operate`] owns.
 pub const PODS_EACH: usize = 10;
 
@@ -31,6 +36,8 @@ pub fn is_sampled(uid: &str) -> bool {
 pub enum Contender {
     /// keelwatch with default settings.
     Keelwatch,
+    /// The same, with protobuf turned off.
+    Json,
     /// The same, with an index on `spec.nodeName`.
     Indexed,
     /// The same, decoding each state of each object once.
@@ -47,6 +54,8 @@ pub enum Contender {
     KubeRsLean,
     /// Reads the responses and discards them.
     Floor,
+    /// The same, asking for protobuf.
+    ProtobufFloor,
 }
 
 /// What a contender does.
@@ -86,6 +95,10 @@ pub enum Figure {
     Cpu,
     /// Elapsed time of the work after the sync.
     Wall,
+    /// Elapsed time from the first request to the sync.
+    Synced,
+    /// User and system time of the real API server, while the contender ran.
+    ServerCpu,
     /// The highest RSS, over the same span as the CPU time.
     Peak,
     /// RSS before the first request.

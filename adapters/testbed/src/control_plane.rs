@@ -138,6 +138,11 @@ impl ControlPlane {
         )
     }
 
+    /// The process id of the API server.
+    pub fn api_server_id(&self) -> u32 {
+        self.api_server.as_ref().expect("it is running").id()
+    }
+
     /// Ends the API server without warning.
     pub fn kill_api_server(&mut self) {
         self.api_server = None;

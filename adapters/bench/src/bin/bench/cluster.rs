@@ -3,7 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fastrand::Rng;
 use futures_util::{StreamExt, stream};
-use keelwatch_bench::gadget_kind;
+use http_body_util::BodyExt;
+use keelwatch_bench::{PROTOBUF, gadget_kind, protobuf};
 use keelwatch_testbed::{Admin, ControlPlane, eventually};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -111,4 +112,12 @@ pub(crate) async fn record(admin: &Admin, path: &str) -> Vec<String> {
         token = page.metadata["continue"].as_str().filter(|it| !it.is_empty()).map(Into::into);
     }
     items
+}
+
+/// The messages of the items of a list.
+pub(crate) async fn record_protobuf(admin: &Admin, path: &str) -> Vec<Vec<u8>> {
+    let request = http::Request::get(path).header("accept", PROTOBUF);
+    let response = admin.client().send(request.body(Vec::new().into()).unwrap()).await.unwrap();
+    let body = response.into_body().collect().await.unwrap().to_bytes();
+    protobuf::all(protobuf::at(&body[4..], &[2]), 2).map(Into::into).collect()
 }

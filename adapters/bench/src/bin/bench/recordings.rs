@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use keelwatch_testbed::ControlPlane;
 
 use crate::cluster;
@@ -24,6 +25,9 @@ impl Recordings {
         let plane = cluster::start().await;
         cluster::create_pods(&plane.admin(), self.shrunk(20_000), self.shrunk(apps)).await;
         let pods = cluster::record(&plane.admin(), "/api/v1/pods").await;
+        let messages = cluster::record_protobuf(&plane.admin(), "/api/v1/pods").await;
+        let lines = messages.iter().map(|message| BASE64_STANDARD.encode(message));
+        self.keep(&format!("messages-of-{apps}"), lines.collect());
         (plane, self.keep(&format!("pods-of-{apps}"), pods))
     }
 
@@ -32,6 +36,12 @@ impl Recordings {
             Some(pods) => pods,
             None => self.cluster_of_pods(apps).await.1,
         }
+    }
+
+    /// The protobuf of the same Pods, which were recorded together.
+    pub(crate) fn messages_of_pods(&self, apps: usize) -> Arc<[Vec<u8>]> {
+        let lines = self.kept(&format!("messages-of-{apps}")).unwrap();
+        lines.iter().map(|line| BASE64_STANDARD.decode(line).unwrap()).collect()
     }
 
     pub(crate) async fn config_maps(&self) -> Arc<[String]> {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keelwatch_bench::{Contender, Contents, Figure, Job, Report};
+use keelwatch_testbed::{ControlPlane, User};
 use tokio::process::Command;
 
 use crate::replay::Replay;
@@ -24,23 +25,20 @@ pub(crate) struct Stage {
 
 #[derive(Clone)]
 enum Server {
-    /// With the size of the objects' JSON.
-    Real(PathBuf, usize),
+    Real { kubeconfig: PathBuf, process: u32, json_bytes: usize },
     Replay(Arc<Script>),
 }
 
 impl Stage {
     pub(crate) fn real(
-        kubeconfig: PathBuf,
+        plane: &ControlPlane,
         job: Job,
         items: &[String],
         expected: Contents,
     ) -> Self {
-        Self {
-            server: Server::Real(kubeconfig, items.iter().map(String::len).sum()),
-            job,
-            expected,
-        }
+        let (kubeconfig, process) = (plane.kubeconfig(&User::admin()), plane.api_server_id());
+        let json_bytes = items.iter().map(String::len).sum();
+        Self { server: Server::Real { kubeconfig, process, json_bytes }, job, expected }
     }
 
     pub(crate) fn replay(script: Script, job: Job) -> Self {
@@ -80,8 +78,11 @@ impl Runner {
                 let (contender, stage) = field[turn];
                 eprintln!("  round {}: {contender:?}, {:?}", round + 1, stage.job);
                 let report = match &stage.server {
-                    Server::Real(kubeconfig, _) => {
-                        self.once(contender, stage.job, kubeconfig).await
+                    Server::Real { kubeconfig, process, .. } => {
+                        let before = cpu_of(*process);
+                        let mut report = self.once(contender, stage.job, kubeconfig).await;
+                        report.figures.insert(Figure::ServerCpu, cpu_of(*process) - before);
+                        report
                     }
                     Server::Replay(script) => {
                         let replay = Replay::start(script.clone()).await;
@@ -114,14 +115,20 @@ impl Runner {
     }
 }
 
+fn cpu_of(process: u32) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
+    let user_and_system = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+    let ticks: f64 = user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum();
+    ticks / rustix::param::clock_ticks_per_second() as f64
+}
+
 fn check(contender: Contender, Stage { server, expected, .. }: &Stage, report: &Report) {
     let mut contents = report.contents;
     match (contender, server) {
-        (Contender::Floor, &Server::Real(_, bytes)) => {
-            return assert!(
-                report.figures[&Figure::Bytes] > bytes as f64,
-                "the floor read too little"
-            );
+        (Contender::Floor | Contender::ProtobufFloor, &Server::Real { json_bytes, .. }) => {
+            let share = report.figures[&Figure::Bytes] / json_bytes as f64;
+            let expected = if contender == Contender::Floor { 1.0..1.1 } else { 0.5..0.9 };
+            return assert!(expected.contains(&share), "{contender:?} read {share} of the JSON");
         }
         (Contender::KubeRsLean, _) => {
             assert_ne!(contents.managed_fields, expected.managed_fields, "nothing was dropped");

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
-use keelwatch_bench::{Contents, END, Job, PODS_EACH, TENTH, is_sampled};
+use keelwatch_bench::{Contents, END, Job, PODS_EACH, TENTH, is_sampled, protobuf};
 use kube::Resource;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -15,6 +15,13 @@ use crate::pods::uid;
 
 /// Above any that the real server gave out.
 pub(crate) const FIRST_VERSION: usize = 10_000_000;
+
+// The numbers of a Pod's fields.
+const METADATA: u32 = 1;
+const NAME: u32 = 1;
+const UID: u32 = 5;
+const VERSION: u32 = 6;
+const RESTARTS: [u32; 3] = [3, 8, 5];
 
 /// One state of one object. Its JSON is made on demand, as all of them would take gigabytes.
 #[derive(Clone, Copy)]
@@ -34,6 +41,8 @@ enum Name {
 pub(crate) struct Script {
     pub(crate) kind: &'static str,
     recorded: Arc<[String]>,
+    /// The same objects in protobuf. Without them, the replay answers only in JSON.
+    pub(crate) messages: Option<Arc<[Vec<u8>]>>,
     pub(crate) list: Vec<State>,
     /// If there is one, the first watch expires.
     pub(crate) second_list: Option<Vec<State>>,
@@ -51,17 +60,30 @@ impl Script {
         let numbers = (0..count * copies).map(|at| at / copies + at % copies * count);
         let list = numbers.map(|number| State { name: Name::Numbered(number), change: None });
         let (recorded, list) = (recorded.clone(), list.collect());
-        let (second_list, events, owners) = Default::default();
-        Self { kind: "Pod", recorded, list, second_list, events, batch: usize::MAX, owners }
+        let (messages, second_list, events, owners) = Default::default();
+        Self {
+            kind: "Pod",
+            recorded,
+            messages,
+            list,
+            second_list,
+            events,
+            batch: usize::MAX,
+            owners,
+        }
     }
 
     pub(crate) fn config_maps(recorded: &Arc<[String]>, copies: usize) -> Self {
         Self { kind: "ConfigMap", ..Self::pods(recorded, copies) }
     }
 
+    pub(crate) fn with_messages(self, messages: Arc<[Vec<u8>]>) -> Self {
+        Self { messages: Some(messages), ..self }
+    }
+
     pub(crate) fn orphaned(self) -> Self {
         let recorded = self.recorded.iter().map(|pod| with_owners(pod, "")).collect();
-        Self { recorded, ..self }
+        Self { recorded, messages: None, ..self }
     }
 
     /// Hands neighbouring Pods to each of the first `count` of `owners`, in its namespace.
@@ -79,7 +101,7 @@ impl Script {
                 })
             });
         let recorded = adopted.collect();
-        Self { recorded, owners: Some(Arc::new(owners)), ..self }
+        Self { recorded, messages: None, owners: Some(Arc::new(owners)), ..self }
     }
 
     /// In each batch, the same owners have one of their Pods updated.
@@ -162,6 +184,29 @@ impl Script {
             json = json.replacen(r#""restartCount":0"#, &format!(r#""restartCount":{change}"#), 1);
         }
         json
+    }
+
+    /// The same Pod as [`json`](Self::json) gives.
+    pub(crate) fn message(&self, state: State) -> Vec<u8> {
+        let messages = self.messages.as_ref().unwrap();
+        let number = if let Name::Numbered(number) = state.name { number } else { usize::MAX };
+        let mut pod = messages[number % messages.len()].clone();
+        let with = |pod: &[u8], field: u32, text: String| {
+            protobuf::replaced(pod, &[METADATA, field], &protobuf::field(field, text))
+        };
+        if number >= messages.len() {
+            let Name::Marker(marker) = state.name else { unreachable!("no copies are replayed") };
+            pod = with(
+                &with(&pod, NAME, marker.into()),
+                UID,
+                uid(&mut Rng::with_seed(number as u64)),
+            );
+        }
+        if let Some(change) = state.change {
+            pod = with(&pod, VERSION, (FIRST_VERSION + change).to_string());
+            pod = protobuf::replaced(&pod, &RESTARTS, &protobuf::number(RESTARTS[2], change));
+        }
+        pod
     }
 
     /// What a store must hold in the end.

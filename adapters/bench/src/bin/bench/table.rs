@@ -18,6 +18,7 @@ pub(crate) enum Section {
     BesideKubeRs,
     BesideItself,
     BesideLean,
+    BesideJson,
     FloorBesideKubeRs,
 }
 
@@ -49,6 +50,7 @@ pub(crate) fn print(rows: &[Row]) {
         (Section::BesideKubeRs, "keelwatch", "kube-rs"),
         (Section::BesideItself, "keelwatch", "Compared with"),
         (Section::BesideLean, "keelwatch", "kube-rs without `managedFields`"),
+        (Section::BesideJson, "Protobuf", "JSON"),
         (Section::FloorBesideKubeRs, "The floor", "kube-rs"),
     ] {
         let mut rows = rows.iter().filter(|row| row.section == section).peekable();

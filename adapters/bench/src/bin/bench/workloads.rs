@@ -1,13 +1,11 @@
 //! Each workload: its data, who runs it, and the rows that come of it.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use keelwatch_bench::Contender::*;
 use keelwatch_bench::Figure::{self, *};
 use keelwatch_bench::{Gadget, Job, PODS_EACH};
-use keelwatch_testbed::{ControlPlane, User};
 
 use crate::cluster;
 use crate::recordings::Recordings;
@@ -80,21 +78,29 @@ impl Bench {
 
     async fn pods(&mut self) {
         let (plane, pods) = self.recordings.cluster_of_pods(APPS).await;
-        let stage = Stage::real(kubeconfig(&plane), Job::SyncPods, &pods, contents::<Pod>(&*pods));
-        let field =
-            [Keelwatch, KubeRs, Indexed, KubeRsLean, Decoding, Floor].map(|it| (it, &stage));
-        let [ours, theirs, indexed, lean, decoding, floor] = self.runner.run(field).await;
+        let stage = Stage::real(&plane, Job::SyncPods, &pods, contents::<Pod>(&*pods));
+        let field = [Keelwatch, KubeRs, Indexed, KubeRsLean, Decoding, Json, Floor, ProtobufFloor];
+        let [ours, theirs, indexed, lean, decoding, json, floor, protobuf_floor] =
+            self.runner.run(field.map(|it| (it, &stage))).await;
 
         let work = format!("First sync of {} Pods", count(pods.len()));
         let mut add = |section, work: &str, figures, figure| {
             self.compare(section, work, (figures, &theirs), figure);
         };
-        add(BesideKubeRs, &work, &ours, Peak);
-        add(BesideKubeRs, &work, &ours, Cpu);
+        for figure in [Peak, Cpu, Synced, ServerCpu] {
+            add(BesideKubeRs, &work, &ours, figure);
+        }
         add(BesideKubeRs, "The same, with an index on `spec.nodeName`", &indexed, Cpu);
         add(BesideKubeRs, "The same, then every Pod decoded once", &decoding, Cpu);
-        add(FloorBesideKubeRs, "First sync of the Pods", &floor, Peak);
-        add(FloorBesideKubeRs, "First sync of the Pods", &floor, Cpu);
+        add(FloorBesideKubeRs, "Reading JSON", &floor, Peak);
+        for (work, floor) in [("Reading JSON", &floor), ("Reading protobuf", &protobuf_floor)] {
+            for figure in [Cpu, Synced, ServerCpu] {
+                add(FloorBesideKubeRs, work, floor, figure);
+            }
+        }
+        for figure in [Cpu, Synced, ServerCpu] {
+            self.compare(BesideJson, &work, (&ours, &json), figure);
+        }
         self.beside_lean(&work, (&ours, &lean));
     }
 
@@ -103,7 +109,7 @@ impl Bench {
         cluster::create_secrets(&plane.admin(), size).await;
         let items = cluster::record(&plane.admin(), "/api/v1/secrets").await;
         let expected = contents::<Secret>(&items);
-        let stage = Stage::real(kubeconfig(&plane), Job::SyncSecrets, &items, expected);
+        let stage = Stage::real(&plane, Job::SyncSecrets, &items, expected);
         self.no_worse(&format!("First sync of {} random Secrets", count(size)), &stage).await;
     }
 
@@ -115,7 +121,7 @@ impl Bench {
             items.extend(cluster::record(&plane.admin(), &cluster::gadgets_path(kind)).await);
         }
         let expected = contents::<Gadget>(&items);
-        let stage = Stage::real(kubeconfig(&plane), Job::SyncGadgets(kinds), &items, expected);
+        let stage = Stage::real(&plane, Job::SyncGadgets(kinds), &items, expected);
         self.no_worse(&format!("First sync of {kinds} small kinds"), &stage).await;
     }
 
@@ -130,12 +136,13 @@ impl Bench {
     async fn events(&mut self) {
         let events = self.recordings.shrunk(200_000);
         let stage = Stage::replay(self.listed_pods().await.updated(events), Job::FollowPods);
-        let field = [Keelwatch, KubeRs, Decoding, KubeRsLean].map(|it| (it, &stage));
+        let field = [Keelwatch, KubeRs, Decoding, KubeRsLean, Json].map(|it| (it, &stage));
         let all = self.runner.run(field).await;
         all.iter().for_each(|it| assert_all(&it[Notified], events));
-        let ([ours, theirs, decoding, lean], work) =
+        let ([ours, theirs, decoding, lean, json], work) =
             (all, format!("{} watch events", count(events)));
         self.compare(BesideKubeRs, &work, (&ours, &theirs), Cpu);
+        self.compare(BesideJson, &work, (&ours, &json), Cpu);
         self.compare(BesideKubeRs, "The same, decoding each", (&decoding, &theirs), Cpu);
         self.beside_lean(&work, (&ours, &lean));
     }
@@ -298,7 +305,8 @@ impl Bench {
     }
 
     async fn listed_pods(&mut self) -> Script {
-        Script::pods(&self.recordings.pods(APPS).await, 1)
+        let pods = self.recordings.pods(APPS).await;
+        Script::pods(&pods, 1).with_messages(self.recordings.messages_of_pods(APPS))
     }
 
     fn compare(
@@ -311,6 +319,8 @@ impl Bench {
         let (what, unit) = match figure {
             Peak => ("peak RSS", Unit::Bytes),
             Notified => ("objects notified", Unit::Count),
+            Synced => ("time until synced", Unit::Seconds),
+            ServerCpu => ("the server's CPU", Unit::Seconds),
             Scan => ("CPU for one", Unit::Seconds),
             _ => ("CPU", Unit::Seconds),
         };
@@ -335,8 +345,4 @@ fn assert_all(notified: &Sample, expected: usize) {
 
 fn count(number: usize) -> String {
     grouped(number as f64)
-}
-
-fn kubeconfig(plane: &ControlPlane) -> PathBuf {
-    plane.kubeconfig(&User::admin())
 }

@@ -9,7 +9,9 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
 use keelwatch_bench::{Contender, Figure, Gadget, Job, gadget_kind, is_sampled};
-use keelwatch_kube::{Action, Change, Controller, Index, Informer, Informers, Metadata, Subscribe};
+use keelwatch_kube::{
+    Action, Change, Controller, Index, Informer, InformerConfig, Informers, Metadata, Subscribe,
+};
 use kube::Client;
 use serde::Deserialize;
 
@@ -35,7 +37,8 @@ fn by_node(pods: &Informer<Pod>) -> Index<Pod> {
 }
 
 pub(crate) async fn run(client: Client, contender: Contender, job: Job, meter: &mut Meter) {
-    let informers = Informers::new(client.clone());
+    let config = InformerConfig::default().protobuf(contender != Contender::Json);
+    let informers = Informers::builder(client.clone()).informer_config(config).build();
     informers.start();
     if let Contender::Budgeted(bytes) = contender {
         keelwatch_kube::set_decoded_budget(bytes);
@@ -88,6 +91,7 @@ pub(crate) async fn run(client: Client, contender: Contender, job: Job, meter: &
 
 async fn sync<K: Kind>(informers: &Informers, each: &[Informer<K>], meter: &mut Meter) {
     informers.wait_for_sync(PATIENCE).await.unwrap();
+    meter.note_synced();
     work::settle().await;
     meter.stop();
     each.iter().for_each(|informer| finish(informer, meter));

@@ -99,6 +99,7 @@ async fn sync<K: Kind>(
         store
     };
     let stores = join_all(kinds.into_iter().map(follow)).await;
+    meter.note_synced();
     work::settle().await;
     meter.stop();
     stores.iter().for_each(|store| meter.report.contents.add::<K>(store.state()));

@@ -22,7 +22,9 @@ fn main() {
         let client = kube::Client::try_default().await.unwrap();
         let mut meter = Meter::new();
         match contender {
-            Contender::Floor => floor::run(client, &mut meter).await,
+            Contender::Floor | Contender::ProtobufFloor => {
+                floor::run(client, contender, &mut meter).await;
+            }
             Contender::KubeRs | Contender::KubeRsLean => {
                 kube_rs::run(client, contender, job, &mut meter).await;
             }

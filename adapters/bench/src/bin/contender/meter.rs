@@ -28,6 +28,10 @@ impl Meter {
         self.note(figure, memory("VmRSS:"));
     }
 
+    pub(crate) fn note_synced(&mut self) {
+        self.note(Figure::Synced, self.began.elapsed().as_secs_f64());
+    }
+
     /// Leaves out all that came before.
     pub(crate) fn restart(&mut self) {
         self.note_rss(Figure::Steady);
