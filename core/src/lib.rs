@@ -11,6 +11,7 @@
 //! | [`queue`] | which key to work on next, and when to try it again |
 //! | [`controller`] | when a reconciler starts, runs, waits for its own writes and stops |
 //! | [`lease`] | when to take, renew and give up a Lease, and when work must stop |
+//! | [`shards`] | which replica works on which keys, and when they may change hands |
 //! | [`watch_set`] | which kinds to watch, stop and purge, as sources come and go at run time |
 //! | [`registrar`] | what to write to a sink, so that it holds the objects of a watch set |
 //! | [`syncer`] | when each Service port's worker starts and stops, and when its group is cleaned up |
@@ -42,6 +43,7 @@ pub mod internal;
 pub mod lease;
 pub mod queue;
 pub mod registrar;
+pub mod shards;
 pub mod storage_watch;
 pub mod syncer;
 pub mod watch_set;

@@ -48,6 +48,7 @@ mod informers;
 mod key;
 mod leader;
 mod select;
+mod shards;
 mod subscription;
 mod watcher_events;
 mod writes;
@@ -67,6 +68,7 @@ pub use keelwatch_core::informer::{
     Change, Config as InformerConfig, NotReady, ReadError, Subscribe,
 };
 pub use keelwatch_core::lease::{Config as LeaseConfig, InvalidTimings};
+pub use keelwatch_core::shards::{BucketStatus, Status as ShardsStatus};
 pub use keelwatch_core::{
     Backoff, Errors, Failure, FailureKind, Gvk, Key, ResourceType, Stopped, Unreadable,
 };
@@ -76,6 +78,7 @@ pub use key::AsKey;
 pub use kube::runtime::{Predicate, predicates};
 pub use leader::{LeaderElection, Leadership};
 pub use select::Select;
+pub use shards::{Sharding, Shards};
 pub use subscription::Subscription;
 
 /// What it takes to write a source for [`InformersBuilder::source_for`].

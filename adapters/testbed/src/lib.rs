@@ -71,6 +71,7 @@ pub async fn patiently<T>(what: &str, future: impl Future<Output = T>) -> T {
 #[doc = include_str!("../../../docs/informers.md")]
 #[doc = include_str!("../../../docs/connecting.md")]
 #[doc = include_str!("../../../docs/controllers.md")]
+#[doc = include_str!("../../../docs/sharding.md")]
 #[doc = include_str!("../../../docs/moving-from-kube-rs.md")]
 #[doc = include_str!("../../../docs/watch-sets.md")]
 #[doc = include_str!("../../../docs/syncers.md")]

@@ -13,6 +13,7 @@ pub mod informer;
 pub mod lease;
 pub mod queue;
 pub mod registrar;
+pub mod shards;
 pub mod storage_watch;
 pub mod syncer;
 pub mod watch_set;

@@ -26,14 +26,19 @@ impl<O: Object> Deletions<O> {
             Change::Deleted { object, .. } => {
                 self.present.remove(object.key());
                 if is_working {
-                    self.unreported
-                        .entry(object.key().clone())
-                        .or_default()
-                        .push_back(object.clone());
+                    self.owe(object.clone());
                 }
             }
             Change::Modified { .. } | Change::Resynced(_) | Change::Synced | Change::Gap => {}
         }
+    }
+
+    pub(super) fn owe(&mut self, last_state: O) {
+        self.unreported.entry(last_state.key().clone()).or_default().push_back(last_state);
+    }
+
+    pub(super) fn take(&mut self, key: &Key) -> VecDeque<O> {
+        self.unreported.remove(key).unwrap_or_default()
     }
 
     /// The store can be ahead of the changes, so a successor is named by the UID that they have given.

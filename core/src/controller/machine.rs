@@ -2,6 +2,7 @@ use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use alloc::string::String;
 use core::time::Duration;
 
+use super::buckets::Buckets;
 use super::caches::Caches;
 use super::deletions::Deletions;
 use super::{Abortion, CacheId, CacheState, CatchUp, Ending, Input, Output, Role, Trigger};
@@ -22,7 +23,7 @@ const REMINDER: Duration = Duration::from_secs(30);
 pub struct Controller<O> {
     pub(super) now: Instant,
     pub(super) queue: Queue<Key>,
-    caches: Caches,
+    pub(super) caches: Caches,
     has_started: bool,
     /// When to say that it is still waiting for caches.
     reminder: Option<Instant>,
@@ -30,6 +31,7 @@ pub struct Controller<O> {
     /// The term by the election, and the one that it works in.
     term: Option<u64>,
     pub(super) spell: Option<Spell>,
+    pub(super) buckets: Option<Buckets<O>>,
     phase: Phase,
 
     /// Why each key that is due or scheduled is so.
@@ -42,7 +44,7 @@ pub struct Controller<O> {
     pub(super) runs: BTreeMap<Ticket, (Key, bool)>,
     /// By run and position, the writes that hold a key back.
     pub(super) unseen: BTreeMap<(Ticket, usize), (Key, String)>,
-    outputs: VecDeque<Output<O>>,
+    pub(super) outputs: VecDeque<Output<O>>,
 }
 
 #[derive(Debug)]
@@ -75,6 +77,7 @@ impl<O: Object> Controller<O> {
             is_elected: false,
             term: Some(0),
             spell,
+            buckets: None,
             phase: Phase::Running,
             triggers: Map::with_hasher(Hasher::with_seed(seed)),
             all_due,
@@ -90,6 +93,13 @@ impl<O: Object> Controller<O> {
     #[must_use]
     pub fn with_election(self) -> Self {
         Self { is_elected: true, term: None, ..self }
+    }
+
+    /// Makes it work only on the objects of the buckets that are [opened](Input::Opened). It must
+    /// then hear of the primary kind by [`Input::PrimaryIn`].
+    #[must_use]
+    pub fn with_buckets(self) -> Self {
+        Self { buckets: Some(Buckets::new(self.triggers.hasher().clone())), ..self }
     }
 
     /// Gives each object that is deleted while it works [a run of its own](super::Subject::Deleted).
@@ -124,10 +134,11 @@ impl<O: Object> Controller<O> {
             && self.spell.as_ref().is_some_and(|spell| spell.behind.is_empty())
     }
 
-    /// The caches that it waits for as a new leader, until they are as new as its term.
+    /// The caches that it waits for as a new leader or holder, until they are as new as its term.
     pub fn lagging_caches(&self) -> impl Iterator<Item = CacheId> {
-        let spell = self.spell.iter().filter(|_| self.phase == Phase::Running);
-        spell.flat_map(|spell| spell.behind.iter().copied())
+        let for_spell = self.spell.iter().flat_map(|spell| spell.behind.iter().copied());
+        let all = for_spell.chain(self.buckets.iter().flat_map(Buckets::lagging_caches));
+        BTreeSet::from_iter(all.filter(|_| self.phase == Phase::Running)).into_iter()
     }
 
     /// Whether it is shutting down, or has.
@@ -142,7 +153,8 @@ impl<O: Object> Controller<O> {
 
     /// Each spell begins by reconciling everything, so nothing need be remembered between them.
     pub(super) fn add(&mut self, key: Key, trigger: &Trigger, priority: Priority) {
-        if self.spell.is_some() && self.phase == Phase::Running {
+        let is_ours = self.buckets.as_ref().is_none_or(|buckets| buckets.place_of(&key).is_some());
+        if is_ours && self.spell.is_some() && self.phase == Phase::Running {
             let known = self.triggers.entry(key.clone()).or_insert_with(|| trigger.clone());
             if matches!(known, Trigger::Retry | Trigger::Requeue) {
                 known.clone_from(trigger);
@@ -157,8 +169,13 @@ impl<O: Object> Controller<O> {
         }
     }
 
-    fn hear_primary(&mut self, change: Change<O>) {
-        let (primary, is_working) = (self.caches.primary(), self.spell.is_some());
+    pub(super) fn remind_later(&mut self) {
+        self.reminder.get_or_insert(self.now + REMINDER);
+    }
+
+    pub(super) fn hear_primary(&mut self, change: Change<O>) {
+        let is_ours = change.object().is_some_and(|object| self.answers_for(object.key()));
+        let (primary, is_working) = (self.caches.primary(), self.spell.is_some() && is_ours);
         self.deletions.iter_mut().for_each(|deletions| deletions.hear(&change, is_working));
         let is_live = primary.is_some_and(|primary| self.caches.is_delivered(primary));
         let (object, trigger, is_live) = match change {
@@ -240,6 +257,9 @@ impl<O: Object> Machine for Controller<O> {
         self.now = self.now.max(now);
         match input {
             Input::Primary(change) => self.hear_primary(change),
+            Input::PrimaryIn(bucket, change) => self.hear_in_bucket(bucket, change),
+            Input::Opened(bucket, opening) => self.open(bucket, opening),
+            Input::Closed(bucket) => self.close(bucket),
             Input::Concerned(keys, trigger, priority) => {
                 keys.into_iter().for_each(|key| self.add(key, &trigger, priority));
             }
@@ -261,6 +281,7 @@ impl<O: Object> Machine for Controller<O> {
                 if spell.is_some_and(|spell| spell.behind.remove(&cache)) {
                     self.begin_work_if_caught_up();
                 }
+                self.catch_up_in_bucket(cache, term);
             }
             Input::Finished { ticket, outcome, unseen } => self.finish(ticket, outcome, unseen),
             Input::Shown(run, position) => {
@@ -279,8 +300,9 @@ impl<O: Object> Machine for Controller<O> {
         self.now = self.now.max(now);
         self.queue.handle_timeout(now);
         if self.phase == Phase::Running && self.reminder.is_some_and(|at| at <= now) {
-            self.reminder = Some(now + REMINDER);
-            self.outputs.push_back(Output::StillWaiting);
+            let is_waiting = !self.has_started || self.lagging_caches().next().is_some();
+            self.reminder = is_waiting.then(|| now + REMINDER);
+            self.outputs.extend(is_waiting.then_some(Output::StillWaiting));
         }
     }
 
@@ -309,6 +331,7 @@ impl<O: Object> Machine for Controller<O> {
         let running = self.queue.running().map(|(key, _)| key);
         ensure(running.eq(self.runs.values().map(|(key, _)| key)), "each run is the queue's")?;
         ensure(self.spell.is_none() || self.has_started, "it works only once started")?;
+        ensure(self.buckets.iter().all(Buckets::is_consistent), "each key is in one bucket")?;
         let has_reason = self.triggers.keys().all(|key| self.queue.is_waiting(key));
         ensure(has_reason, "only a key that waits has a trigger")
     }

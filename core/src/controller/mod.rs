@@ -4,6 +4,7 @@
 //!
 //! - It starts once its caches have synced, and then reconciles every object.
 //! - With an election it works only during a term, and only once its caches are as new as the term.
+//! - With [shards](crate::shards) the same goes for each bucket of objects.
 //! - An object does not run again until the caches show what its last run wrote.
 //! - A deletion is reported before any successor of that name runs.
 //!
@@ -41,6 +42,7 @@
 //! assert!(matches!(controller.poll_output(), Some(Output::Run(_))));
 //! ```
 
+mod buckets;
 mod caches;
 mod deletions;
 mod machine;

@@ -9,6 +9,7 @@ use core::time::Duration;
 use super::{CacheId, CacheState};
 use crate::informer::Change;
 use crate::queue::{Outcome, Priority};
+use crate::shards::Opening;
 use crate::{Key, Ticket};
 
 /// Something that happened to a [`Controller`](super::Controller).
@@ -17,6 +18,12 @@ use crate::{Key, Ticket};
 pub enum Input<O> {
     /// A change of the primary kind. Leave out updates that are of no interest.
     Primary(Change<O>),
+    /// The same for a controller [with buckets](super::Controller::with_buckets), with that of the object.
+    PrimaryIn(u32, Change<O>),
+    /// Work may begin in this bucket.
+    Opened(u32, Opening),
+    /// It may no longer. Runs under way go on.
+    Closed(u32),
     /// These objects exist and are to be reconciled.
     Concerned(Vec<Key>, Trigger, Priority),
     /// Every object is to be reconciled.
@@ -82,7 +89,7 @@ pub enum Output<O> {
     Stopped,
 }
 
-/// A cache that a new leader waits for.
+/// A cache that a new leader or holder waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CatchUp {
@@ -106,8 +113,10 @@ pub struct Run<O> {
     pub subject: Subject<O>,
     /// The first reason for it since the last run.
     pub trigger: Trigger,
-    /// The term that it belongs to, which is zero without an election.
+    /// The term that it belongs to: of the election, or of its bucket's opening, or else zero.
     pub term: u64,
+    /// The object's bucket, if the controller has buckets.
+    pub bucket: Option<u32>,
     /// How long it had been due.
     pub waited: Duration,
 }
@@ -126,7 +135,7 @@ pub enum Subject<O> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Trigger {
-    /// The controller has started, or has become the leader.
+    /// The controller has started, or has become the leader or the holder of the object's bucket.
     Start,
     /// The object is new, or has changed.
     Changed,

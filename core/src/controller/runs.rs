@@ -23,13 +23,16 @@ impl<O: Object> Controller<O> {
                 Some(deletions) => deletions.subject(&key),
                 None => Some(Subject::Stored(None)),
             };
-            let Some(subject) = subject else {
+            let place = match &self.buckets {
+                Some(buckets) => buckets.place_of(&key).map(|(bucket, term)| (Some(bucket), term)),
+                None => Some((None, self.spell.as_ref().map_or(0, |spell| spell.term))),
+            };
+            let Some((subject, (bucket, term))) = subject.zip(place) else {
                 self.queue.handle(self.now, queue::Input::Finished(ticket, Outcome::Done));
                 continue;
             };
             self.runs.insert(ticket, (key.clone(), matches!(subject, Subject::Deleted(_))));
-            let term = self.spell.as_ref().map_or(0, |spell| spell.term);
-            return Some(Output::Run(Run { ticket, key, subject, trigger, term, waited }));
+            return Some(Output::Run(Run { ticket, key, subject, trigger, term, bucket, waited }));
         }
     }
 
@@ -54,7 +57,11 @@ impl<O: Object> Controller<O> {
         if is_reported {
             self.deletions.iter_mut().for_each(|deletions| deletions.reported(&key));
             // The turn may have been meant for a successor too.
-            self.add(key, &Trigger::Changed, Priority::Live);
+            self.add(key.clone(), &Trigger::Changed, Priority::Live);
+            self.forget_if_gone(&key);
+        }
+        if !self.answers_for(&key) {
+            self.let_go(&key);
         }
     }
 }

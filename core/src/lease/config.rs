@@ -3,9 +3,9 @@ use core::time::Duration;
 /// The timings of an election. The default is client-go's: 15 s, 10 s and 2 s.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
-    pub(super) duration: Duration,
-    pub(super) renew_deadline: Duration,
-    pub(super) retry_period: Duration,
+    pub(crate) duration: Duration,
+    pub(crate) renew_deadline: Duration,
+    pub(crate) retry_period: Duration,
 }
 
 impl Default for Config {
@@ -38,7 +38,7 @@ impl Config {
     }
 
     /// Leaves time for another attempt after one that hangs.
-    pub(super) fn request_timeout(&self) -> Duration {
+    pub(crate) fn request_timeout(&self) -> Duration {
         self.renew_deadline / 3
     }
 }

@@ -16,7 +16,11 @@ pub struct Lease {
     config: Config,
     random: Random,
     tickets: Counter,
+    /// Whether other candidates have the same identity, and so hold the Lease together with it.
+    is_shared: bool,
     seen: Option<Seen>,
+    /// When the request was sent whose answer was `seen`.
+    asked_at: Option<Instant>,
     step: Step,
     leads_until: Option<Instant>,
     terms: u64,
@@ -57,7 +61,9 @@ impl Lease {
             config,
             random: Random::new(seed),
             tickets: Counter::default(),
+            is_shared: false,
             seen: None,
+            asked_at: None,
             step: Step::Waiting { until: Instant::ORIGIN, renews: false },
             leads_until: None,
             terms: 0,
@@ -65,6 +71,17 @@ impl Lease {
             failure: None,
             outputs: VecDeque::new(),
         }
+    }
+
+    /// One of several candidates with one `identity`, which all lead at once and never release.
+    ///
+    /// Each counts the others' renewals as its own, or they would do nothing but conflict. It learns
+    /// of those late, so the Lease lasts twice as long.
+    pub(crate) fn shared(identity: String, config: &Config, seed: u64) -> Self {
+        let duration = (config.duration * 2).min(Duration::from_secs(i32::MAX as u64));
+        let renew_deadline = duration - (config.duration - config.renew_deadline);
+        let config = Config { duration, renew_deadline, ..*config };
+        Self { is_shared: true, ..Self::new(identity, config, seed) }
     }
 
     /// Which of its unbroken spells as leader this is, if it leads at `now`. The answer is right
@@ -143,15 +160,17 @@ impl Lease {
 
     /// Acts on a record that has just been read or written.
     fn decide(&mut self, now: Instant) {
-        let exists = self.seen.as_ref().is_some_and(|seen| !seen.deleted);
+        let stored = self.stored();
         match (self.gives_up_at, self.claimed_until()) {
-            (Some(_), _) if exists && self.is_holder() => self.write(now, None),
+            (Some(_), _) if let Some(record) = stored.filter(|_| self.is_holder()) => {
+                self.send(now, Write::freeing(record));
+            }
             (Some(_), _) => self.finish(),
             (None, Some(expiry)) if now < expiry => {
                 let until = (now + self.random.jitter(self.config.retry_period)).min(expiry);
                 self.step = Step::Waiting { until, renews: false };
             }
-            (None, _) => self.write(now, Some(self.identity.clone())),
+            (None, _) => self.claim(now),
         }
     }
 
@@ -165,7 +184,8 @@ impl Lease {
             self.terms += 1;
             self.outputs.push_back(Output::Acquired);
         }
-        self.step = Step::Waiting { until: now + self.config.retry_period, renews: leads };
+        let renews = leads && !self.is_shared;
+        self.step = Step::Waiting { until: now + self.config.retry_period, renews };
     }
 
     fn failed(&mut self, now: Instant, failure: Failure) {
@@ -186,17 +206,32 @@ impl Lease {
         self.outputs.push_back(Output::Read(ticket));
     }
 
-    fn write(&mut self, now: Instant, holder: Option<String>) {
-        let stored = self.seen.as_ref().filter(|seen| !seen.deleted).map(|seen| &seen.record);
-        let takes_over = !self.is_holder();
+    fn stored(&self) -> Option<&Record> {
+        self.seen.as_ref().filter(|seen| !seen.deleted).map(|seen| &seen.record)
+    }
+
+    /// A time after which a fellow holder must have written `record`, if that is recent enough to use.
+    fn renewed_by_another(&self, now: Instant, record: &Record) -> Option<Instant> {
+        let is_renewal = self.stored().is_some_and(|known| known.version != record.version)
+            && record.holder.as_ref() == Some(&self.identity)
+            && record.duration >= self.config.duration;
+        let is_recent = |at: &Instant| now < *at + self.config.renew_deadline / 2;
+        self.asked_at.filter(|at| self.is_shared && is_renewal && is_recent(at))
+    }
+
+    fn claim(&mut self, now: Instant) {
+        let (stored, takes_over) = (self.stored(), !self.is_holder());
         let write = Write {
             replaces: stored.map(|record| record.version.clone()),
-            // As client-go does, for candidates that wait out even a Lease without a holder.
-            duration: if holder.is_some() { self.config.duration } else { Duration::from_secs(1) },
+            holder: Some(self.identity.clone()),
+            duration: self.config.duration,
             transitions: stored.map_or(0, |it| it.transitions.saturating_add(takes_over.into())),
-            changes_hands: takes_over || holder.is_none() || stored.is_none(),
-            holder,
+            changes_hands: takes_over || stored.is_none(),
         };
+        self.send(now, write);
+    }
+
+    fn send(&mut self, now: Instant, write: Write) {
         let ticket = self.tickets.ticket();
         self.step = Step::Asking { ticket, sent: now, writes: true };
         self.outputs.push_back(Output::Write(ticket, write));
@@ -250,8 +285,14 @@ impl Machine for Lease {
                 self.decide(now);
             }
             Input::Stored(_, record) => {
+                let renewed =
+                    if writes { Some(sent) } else { self.renewed_by_another(now, &record) };
+                self.asked_at = Some(sent);
                 self.observe(now, Some(record));
-                if writes { self.written(now, sent) } else { self.decide(now) }
+                match renewed {
+                    Some(after) => self.written(now, after),
+                    None => self.decide(now),
+                }
             }
         }
     }
@@ -263,7 +304,7 @@ impl Machine for Lease {
             Step::Finished => {}
             _ if self.gives_up_at.is_some_and(|at| at <= now) => self.finish(),
             Step::Waiting { until, .. } if now < until => {}
-            Step::Waiting { renews: true, .. } => self.write(now, Some(self.identity.clone())),
+            Step::Waiting { renews: true, .. } => self.claim(now),
             Step::Waiting { renews: false, .. } => self.read(now),
             Step::Asking { sent, .. } if now < sent + timeout => {}
             Step::Asking { .. } => {

@@ -8,9 +8,9 @@ use crate::{Failure, Ticket};
 /// What a Lease says.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
-    pub(super) version: String,
-    pub(super) holder: Option<String>,
-    pub(super) duration: Duration,
+    pub(crate) version: String,
+    pub(crate) holder: Option<String>,
+    pub(crate) duration: Duration,
     pub(super) transitions: u32,
 }
 
@@ -33,6 +33,17 @@ pub struct Write {
 }
 
 impl Write {
+    /// As client-go does, it leaves a second for candidates that wait out even a Lease without a holder.
+    pub(crate) fn freeing(record: &Record) -> Self {
+        Self {
+            replaces: Some(record.version.clone()),
+            holder: None,
+            duration: Duration::from_secs(1),
+            transitions: record.transitions,
+            changes_hands: true,
+        }
+    }
+
     /// The version that the Lease must still have, or `None` to create it.
     pub fn replaces(&self) -> Option<&str> {
         self.replaces.as_deref()

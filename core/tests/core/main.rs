@@ -10,6 +10,7 @@ mod lease;
 mod properties;
 mod queue;
 mod registrar;
+mod shards;
 mod storage_watch;
 mod support;
 mod syncer;

@@ -4,13 +4,15 @@
 //! cargo run -p keelwatch-kube --example sites -- crd | kubectl apply -f -
 //! cargo run -p keelwatch-kube --example sites -- 127.0.0.1:8080
 //! ```
+//!
+//! With `sharded` after the address, all replicas share the work instead of electing a leader.
 
 mod operator;
 
 use std::time::Duration;
 
 use keelwatch_kube::ops::Server;
-use keelwatch_kube::{Connector, Informers, LeaderElection};
+use keelwatch_kube::{Connector, Informers, LeaderElection, Sharding};
 use kube::CustomResourceExt;
 use metrics_exporter_prometheus::PrometheusBuilder;
 
@@ -36,18 +38,20 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let client = Connector::new().connect().await?;
     let informers = Informers::new(client.clone());
-    let leadership =
-        LeaderElection::new(client.clone(), client.default_namespace(), "sites").start();
     let (controller, context) = operator::controller(&informers)?;
     informers.start();
 
-    let _listening = Server::new()
-        .require("controller", controller.handle())
-        .show("informers", informers)
-        .show("lease", leadership.clone())
-        .metrics(move || metrics.render())
-        .listen(address)
-        .await?;
-    controller.leader(&leadership).shutdown_on_signal().run(operator::reconcile, context).await?;
+    let namespace = client.default_namespace().to_owned();
+    let server = Server::new().require("controller", controller.handle());
+    let (controller, server) = if std::env::args().nth(2).is_some_and(|mode| mode == "sharded") {
+        let shards = Sharding::new(client, namespace, "sites").start();
+        (controller.sharded(&shards), server.show("shards", shards))
+    } else {
+        let leadership = LeaderElection::new(client, namespace, "sites").start();
+        (controller.leader(&leadership), server.show("lease", leadership))
+    };
+    let server = server.show("informers", informers).metrics(move || metrics.render());
+    let _listening = server.listen(address).await?;
+    controller.shutdown_on_signal().run(operator::reconcile, context).await?;
     Ok(())
 }

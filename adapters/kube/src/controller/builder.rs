@@ -11,12 +11,12 @@ use serde::de::DeserializeOwned;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::cache::Cache;
+use super::coordination::Coordination;
 use super::handle::Shared;
 use super::route::{Event, Events, Route, key_of};
 use super::work::Callbacks;
 use super::{Action, Config, Handle, Running, Watch, signals};
-use crate::leader::Participant;
-use crate::{Informer, Leadership};
+use crate::{Informer, Leadership, Shards};
 
 /// Reconciles the objects of one kind whenever they, or objects related to them, change.
 ///
@@ -29,7 +29,7 @@ pub struct Controller<K: Resource> {
     pub(super) kind: K::DynamicType,
     pub(super) name: String,
     pub(super) config: Config,
-    pub(super) leader: Option<Participant>,
+    pub(super) coordination: Coordination,
     pub(super) handle: Handle<K>,
     pub(super) additions: UnboundedReceiver<Events>,
 }
@@ -61,7 +61,7 @@ where
             live: Mutex::default(),
         };
         let (config, handle) = (Config::default(), Handle::new(Arc::new(shared)));
-        Self { primary, kind, name, config, leader: None, handle, additions }
+        Self { primary, kind, name, config, coordination: Coordination::Alone, handle, additions }
     }
 
     /// Sets the name in its logs and metrics. The default is its kind in lower case.
@@ -139,7 +139,15 @@ where
     /// Works only while `leadership` is held, keeping its caches warm otherwise. Reconcilers are
     /// cancelled if it is lost. The last controller of a lease to end releases it.
     pub fn leader(self, leadership: &Leadership) -> Self {
-        Self { leader: Some(leadership.join()), ..self }
+        Self { coordination: Coordination::leader(leadership), ..self }
+    }
+
+    /// Works only on the objects whose buckets this replica holds, in place of a [`leader`](Self::leader).
+    ///
+    /// The replica takes buckets once its controllers' caches have synced, and hands them over when
+    /// the last of them shuts down. Reconcilers are cancelled only if a Lease cannot be renewed.
+    pub fn sharded(self, shards: &Shards) -> Self {
+        Self { coordination: Coordination::sharded(shards), ..self }
     }
 
     /// Calls `reconciler` for each object that is due, each call in a task of its own.

@@ -85,7 +85,7 @@ pub struct Status {
     pub waiting_for: Vec<InformerStatus>,
     /// The caches that it does without, as the server forbids them.
     pub refused: Vec<InformerStatus>,
-    /// The caches that it waits for as a new leader, until they have the last leader's writes.
+    /// The caches that it waits for as a new leader or holder, until they have its predecessor's writes.
     pub catching_up: Vec<InformerStatus>,
     /// The objects that are held back, each with a write of its last run that a cache has yet to show.
     pub unseen_writes: Vec<(Key, String)>,

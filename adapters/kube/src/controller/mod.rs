@@ -24,6 +24,7 @@
 mod action;
 mod builder;
 mod cache;
+mod coordination;
 mod driver;
 mod error;
 mod handle;

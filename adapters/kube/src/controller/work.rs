@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -61,9 +62,11 @@ pub(super) async fn perform<E>(
         Ok(call) => call,
         Err(panic) => return Ending::panicked(panic),
     };
+    // It is what keeps others from taking over, so it must outlive the call.
+    let mut interruption = pin!(interruption);
     tokio::select! {
         biased;
-        () = interruption => Ending::Interrupted,
+        () = &mut interruption => Ending::Interrupted,
         result = writes.during(call) => Ending::Returned(result),
     }
 }

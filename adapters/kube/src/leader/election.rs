@@ -36,8 +36,9 @@ impl LeaderElection {
     /// An election on the Lease `name` in `namespace`, which is created if need be.
     pub fn new(client: Client, namespace: impl Into<String>, name: impl Into<String>) -> Self {
         let (namespace, name, wall_clock) = (namespace.into(), name.into(), WallClock::default());
+        let (latest, verbs) = (Value::Null, "get, create and update");
         Self {
-            object: LeaseObject { client, namespace, name, wall_clock, latest: Value::Null },
+            object: LeaseObject { client, namespace, name, wall_clock, latest, verbs },
             identity: None,
             config: LeaseConfig::default(),
             seed: random_seed(),
@@ -73,12 +74,14 @@ impl LeaderElection {
     ///
     /// Outside a tokio runtime.
     pub fn start(self) -> Leadership {
-        let identity = self.identity.unwrap_or_else(|| {
-            let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "keelwatch".into());
-            format!("{host}_{:016x}", self.seed)
-        });
+        let identity = self.identity.unwrap_or_else(|| default_identity(self.seed));
         Leadership::start(Lease::new(identity, self.config, self.seed), self.object)
     }
+}
+
+pub(crate) fn default_identity(seed: u64) -> String {
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "keelwatch".into());
+    format!("{host}_{seed:016x}")
 }
 
 impl fmt::Debug for LeaderElection {

@@ -1,7 +1,7 @@
 //! Running the lease machine against an API server.
 
 mod election;
-mod record;
+pub(crate) mod record;
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use tokio::task::AbortHandle;
 
 use crate::Failure;
 pub use election::LeaderElection;
+pub(crate) use election::default_identity;
 use record::LeaseObject;
 
 /// This process's standing in a [`LeaderElection`]. Clones are the same candidate.
@@ -203,7 +204,7 @@ async fn drive(shared: Arc<Shared>, object: LeaseObject) {
 }
 
 /// The task must outlive a panic in the user's client or clock, to stop the work.
-async fn ask(
+pub(crate) async fn ask(
     ticket: Ticket,
     request: impl Future<Output = Result<Option<Record>, Failure>>,
 ) -> Input {

@@ -1,8 +1,9 @@
+use keelwatch_core::Printable;
 use serde_json::{Value, json};
 
 use crate::controller::Handle;
 use crate::registrar::Registrar;
-use crate::{InformerStatus, Informers, Leadership};
+use crate::{InformerStatus, Informers, Leadership, Shards};
 
 /// Enough to start looking, when all objects of a kind have one trouble.
 const MAX_LISTED: usize = 100;
@@ -72,6 +73,29 @@ impl Report for Leadership {
 
     fn waiting_for(&self) -> Vec<String> {
         (!self.is_leader()).then(|| "not the leader".into()).into_iter().collect()
+    }
+}
+
+/// Ready unless a single leader, or replicas with other settings, keep this one from working. To
+/// [require](super::Server::require) that would hold up the very rollout that replaces those.
+impl Report for Shards {
+    fn report(&self) -> Value {
+        let status = self.status();
+        let buckets = status.buckets.iter().map(|bucket| {
+            json!({ "holder": bucket.holder, "assignee": bucket.assignee, "running": bucket.running })
+        });
+        json!({
+            "identity": self.identity(),
+            "members": status.members,
+            "buckets": Value::from_iter(buckets),
+            "refusedBy": status.refused_by,
+            "failure": status.failure.map(|failure| failure.to_string()),
+        })
+    }
+
+    fn waiting_for(&self) -> Vec<String> {
+        let refusal = |holder: String| format!("the Lease is held by {}", Printable::new(&holder));
+        self.status().refused_by.map(refusal).into_iter().collect()
     }
 }
 

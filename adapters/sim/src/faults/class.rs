@@ -60,7 +60,7 @@ pub(crate) fn is_routine(uri: &Uri) -> bool {
     matches!(tail(uri.path())[..], ["namespaces", _, "leases" | "events", ..])
 }
 
-pub(super) fn is_for_lease(uri: &Uri) -> bool {
+pub(crate) fn is_for_lease(uri: &Uri) -> bool {
     uri.path().starts_with("/apis/coordination.k8s.io/")
 }
 

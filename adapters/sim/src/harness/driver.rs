@@ -204,7 +204,7 @@ impl<'a> Driver<'a> {
             headline.into_iter().for_each(|headline| journal.record(Event::Workloads(headline)));
             return Ok(());
         }
-        self.writes += 1;
+        self.writes += u64::from(*record.write.collection != *super::history::LEASES);
         if self.phase == Phase::Quiet && self.disturbance.is_none() {
             self.disturbance = disturbance(&record, &self.simulation.accepted);
         }

@@ -15,7 +15,7 @@ use super::{Incarnation, Role};
 use crate::cluster::{Shown, Write, is_deleting, meta, owners, text};
 use crate::faults::Position;
 
-const LEASES: &str = "leases.coordination.k8s.io";
+pub(super) const LEASES: &str = "leases.coordination.k8s.io";
 
 /// A request, without its body.
 #[derive(Clone)]
@@ -215,16 +215,19 @@ impl History {
         record.write.old.is_none() && !owners.is_empty() && owners.iter().all(has_ended)
     }
 
-    /// Whether its sender had lost a Lease to another process. No operator can help finishing a
-    /// step as it loses one.
+    /// Whether its sender had lost a Lease to another process, rather than released it. No operator
+    /// can help finishing a step as it loses one.
     pub(crate) fn is_by_deposed(&self, record: &Record) -> bool {
         let Some((who, _)) = record.sender() else { return false };
+        let holder =
+            |change: &'_ Record| text(&change.object()["spec"]["holderIdentity"]).to_owned();
         let mut leases = self.slots.iter().filter(|((collection, _), _)| **collection == *LEASES);
         leases.any(|(_, changes)| {
-            let changes = prefix(changes, record.write.revision).iter().rev();
-            let mut holders = changes.filter_map(|change| Some(change.sender()?.0));
-            holders.next().is_some_and(|latest| latest != who)
-                && holders.any(|earlier| earlier == who)
+            let changes = prefix(changes, record.write.revision);
+            let last_own = changes.iter().rfind(|change| change.is_by(Role::Controller(who)));
+            last_own.zip(changes.last()).is_some_and(|(own, latest)| {
+                !holder(own).is_empty() && holder(own) != holder(latest)
+            })
         })
     }
 

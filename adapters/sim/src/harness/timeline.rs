@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use super::{History, Incarnation, Origin, Record, Role, diff};
 use crate::cluster::{Payload, Stillborn, text};
-use crate::faults::Fault;
+use crate::faults::{Fault, is_for_lease};
 
 const LONGEST_REASON: usize = 200;
 
@@ -97,13 +97,13 @@ impl Journal {
     }
 
     pub(crate) fn record(&self, event: Event) {
-        if matches!(event, Event::Request { .. }) {
+        if matches!(&event, Event::Request { origin, .. } if !is_for_lease(&origin.uri)) {
             self.requests.fetch_add(1, Relaxed);
         }
         self.entries.lock().push(Entry { at: Instant::now(), event });
     }
 
-    /// How many requests there have been, from every role.
+    /// How many requests there have been, from every role. Those for Leases go on for ever, and do not count.
     pub(super) fn requests(&self) -> u64 {
         self.requests.load(Relaxed)
     }

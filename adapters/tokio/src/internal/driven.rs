@@ -38,6 +38,15 @@ impl<M: Machine> Driven<M> {
         result
     }
 
+    /// The same for a frequent command, which says whether the driver has to hear of it.
+    pub fn update_and_maybe_wake<T>(&self, change: impl FnOnce(&mut M, Instant) -> (T, bool)) -> T {
+        let (result, must_wake) = change(&mut self.machine.lock(), self.clock.now());
+        if must_wake {
+            self.work.notify_one();
+        }
+        result
+    }
+
     /// Tells the machine of something that happened.
     pub fn handle(&self, input: M::Input) {
         self.update(|machine, now| machine.handle(now, input));

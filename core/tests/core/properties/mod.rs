@@ -9,6 +9,7 @@ mod informer;
 mod lease;
 mod queue;
 mod registrar;
+mod shards;
 mod shelf;
 mod storage_watch;
 mod syncer;

@@ -5,6 +5,7 @@ mod runs;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::future::pending;
+use std::mem;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -20,13 +21,13 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
 
 use super::cache::{Cache, catch_up};
+use super::coordination::Coordination;
 use super::handle::Live;
 use super::meters::Meters;
 use super::route::{Event, Events};
 use super::work::{self, Callbacks};
 use super::{Action, Controller, Error};
-use crate::leader::Participant;
-use crate::{Informer, Leadership, Object};
+use crate::{Informer, Object};
 use runs::Run;
 
 pub(super) type Machine = core::Controller<Object>;
@@ -47,8 +48,7 @@ pub(super) struct Adapter<K: Resource, Ctx, E> {
     additions: UnboundedReceiver<Events>,
     /// Whether changes of other kinds are worth mapping.
     is_working: bool,
-    /// Shared with its tasks, so that the lease is not released before the last has ended.
-    leader: Option<Arc<Participant>>,
+    coordination: Coordination,
     tasks: JoinSet<(Ticket, work::Ending<E>)>,
     runs: BTreeMap<Ticket, Run<K>>,
     outcomes: Outcomes<K, E>,
@@ -64,11 +64,9 @@ where
         callbacks: Callbacks<K, Ctx, E>,
         outcomes: Outcomes<K, E>,
     ) -> Self {
-        let Controller { primary, kind, name, config, leader, handle, additions } = controller;
-        let mut machine = Machine::new(config, primary.shared.draw_seed());
-        if leader.is_some() {
-            machine = machine.with_election();
-        }
+        let Controller { primary, kind, name, config, coordination, handle, additions } =
+            controller;
+        let mut machine = coordination.configure(Machine::new(config, primary.shared.draw_seed()));
         if callbacks.on_delete.is_some() {
             machine = machine.with_deletions();
         }
@@ -96,7 +94,7 @@ where
             events,
             additions,
             is_working: false,
-            leader: leader.map(Arc::new),
+            coordination,
             tasks: JoinSet::new(),
             runs: BTreeMap::new(),
             outcomes,
@@ -106,14 +104,8 @@ where
     pub(super) async fn run(mut self) {
         let live = self.live.clone();
         let mut driver = internal::Driver::new(&live.machine);
-        let mut leadership = self.leader.as_ref().map(|leader| leader.leadership().clone());
         loop {
-            // Read afresh on each turn, so that no run begins in a term that is over.
-            let term = leadership.as_ref().map(Leadership::term);
-            if leadership.take_if(|leadership| leadership.is_released()).is_some() {
-                live.machine.tell(Input::Stop(Ending::LeaseReleased));
-            }
-            term.into_iter().for_each(|term| live.machine.tell(Input::Term(term)));
+            self.coordination.tell_news(|input| live.machine.tell(input));
             let outputs = driver.outputs();
             let has_stopped = outputs.iter().any(|output| matches!(output, Output::Stopped));
             outputs.into_iter().for_each(|output| self.perform(output));
@@ -122,12 +114,7 @@ where
             if has_stopped {
                 break;
             }
-            let term_changed = async {
-                match &leadership {
-                    Some(leadership) => leadership.term_differs_from(term.flatten()).await,
-                    None => pending().await,
-                }
-            };
+            let news = self.coordination.news();
             let refresh_due = async {
                 match refresh {
                     Some(delay) => tokio::time::sleep(delay).await,
@@ -137,13 +124,11 @@ where
             tokio::select! {
                 biased;
                 _ = driver.wait_with(&mut self) => {}
-                () = term_changed => {}
+                () = news => {}
                 () = refresh_due => {}
             }
         }
-        if let Some(leader) = self.leader.take().and_then(Arc::into_inner) {
-            leader.leave().await;
-        }
+        mem::replace(&mut self.coordination, Coordination::Alone).leave().await;
     }
 
     #[deny(clippy::wildcard_enum_match_arm)]
@@ -167,7 +152,7 @@ where
                     tracing::warn!(%controller, "still waiting for {status}");
                 }
                 for status in self.live.watches(|machine| machine.lagging_caches().collect()) {
-                    tracing::warn!(%controller, "leading, but still catching up with {status}");
+                    tracing::warn!(%controller, "in charge, but still catching up with {status}");
                 }
             }
             Output::StartedWithout(cache) => {
@@ -177,11 +162,13 @@ where
             }
             Output::Working => {
                 self.is_working = true;
+                self.coordination.has_started();
                 tracing::info!(%controller, "working");
             }
             Output::Resting => self.is_working = false,
             Output::Stopping(ending) => {
                 tracing::info!(%controller, "shutting down");
+                self.coordination.is_stopping();
                 let error = match ending {
                     Ending::Asked => return,
                     Ending::InformersStopped => Error::InformersStopped,

@@ -56,7 +56,7 @@ impl<K: Resource + DeserializeOwned + Send + Sync + 'static, Ctx, E> Adapter<K, 
                 Some(Input::AllConcerned(Trigger::Gap))
             }
             Event::Primary(route, change) => {
-                route.matters(&change).then_some(Input::Primary(change))
+                route.matters(&change).then(|| self.coordination.primary(change))
             }
             Event::Related(..) if !self.is_working => None,
             Event::Related(route, change, priority) => self.related(&route, &change, priority),

@@ -1,7 +1,7 @@
 //! Starting the runs that the machine asks for, and telling it how they ended.
 
-use std::future::pending;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use keelwatch_core::Ticket;
@@ -36,7 +36,13 @@ where
     E: Send + 'static,
 {
     pub(super) fn start(&mut self, run: core::Run<Object>) {
-        let core::Run { ticket, key, subject, trigger, term, waited, .. } = run;
+        let Some(interruption) = self.coordination.admit(&run) else {
+            // The machine is about to hear that the bucket has closed.
+            let unfinished =
+                Input::finished(run.ticket, Outcome::Again(Duration::ZERO), Vec::new());
+            return self.live.machine.handle(unfinished);
+        };
+        let core::Run { ticket, key, subject, trigger, waited, .. } = run;
         self.meters.began(waited);
         let is_deleted = matches!(subject, Subject::Deleted(_));
         let object = match self.read(&key, subject) {
@@ -55,13 +61,7 @@ where
             }
         };
 
-        let (leader, writes) = (self.leader.clone(), Writes::default());
-        let interruption = async move {
-            match leader {
-                Some(leader) => leader.leadership().term_differs_from(Some(term)).await,
-                None => pending().await,
-            }
-        };
+        let writes = Writes::default();
         let span =
             tracing::info_span!("reconcile", controller = %self.name, object = %key, %trigger);
         let call = self.callbacks.begin(object.clone(), is_deleted);

@@ -10,7 +10,7 @@ fn candidate(client: kube::Client, identity: &str) -> Leadership {
 }
 
 /// A client whose requests hang once the flag is set.
-fn severable(client: kube::Client) -> (kube::Client, Arc<AtomicBool>) {
+pub(super) fn severable(client: kube::Client) -> (kube::Client, Arc<AtomicBool>) {
     let severed = Arc::new(AtomicBool::new(false));
     let flag = severed.clone();
     let service = tower::service_fn(move |request| {

@@ -5,6 +5,7 @@ mod leading;
 mod moving;
 mod own_writes;
 mod running;
+mod sharding;
 mod tap;
 mod triggers;
 

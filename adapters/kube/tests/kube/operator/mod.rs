@@ -11,4 +11,5 @@ mod simulation;
 mod planted_bugs;
 mod real;
 mod relist;
+mod sharded;
 mod simulated;
