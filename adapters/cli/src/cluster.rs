@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use keelwatch_kube::{ConnectError, Connector};
+use keelwatch_kube::{ConnectError, Connector, InformerConfig, Informers};
 use kube::Client;
 
 use crate::Error;
@@ -18,9 +18,18 @@ pub(crate) struct Arguments {
     /// The kubeconfig context [default: the current one]
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
+
+    /// Read all kinds as JSON, even those that the server has in protobuf
+    #[arg(long)]
+    no_protobuf: bool,
 }
 
 impl Arguments {
+    pub(crate) fn informers(&self, client: Client) -> Informers {
+        let config = InformerConfig::default().protobuf(!self.no_protobuf);
+        Informers::builder(client).informer_config(config).build()
+    }
+
     pub(crate) async fn connect(&self) -> Result<Client, Error> {
         let mut connector = Connector::new();
         if let Some(path) = &self.kubeconfig {

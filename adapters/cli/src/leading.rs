@@ -57,7 +57,7 @@ impl Arguments {
         };
         let listener = self.listen.prepare()?;
         let (informers, discovery) =
-            (Informers::new(client.clone()), Discovery::new(client.clone()));
+            (cluster.informers(client.clone()), Discovery::new(client.clone()));
         let leadership = (!self.dry_run && !self.no_leader_election).then(|| {
             let namespace = self.lease_namespace.as_deref().unwrap_or(client.default_namespace());
             info!("contending for the Lease {namespace}/keelwatch-{command}");

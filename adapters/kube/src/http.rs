@@ -4,7 +4,7 @@
 
 use bytes::Bytes;
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
-use http::{HeaderMap, Method, Request, Response, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::BodyExt;
 use keelwatch_core::{Failure, FailureKind};
 use keelwatch_tokio::internal::causes;
@@ -58,6 +58,7 @@ async fn send_body(
     let request = request.body(body).map_err(|error| {
         Failure::new(FailureKind::Rejected, format!("the request cannot be made: {error}"))
     })?;
+    let wants_protobuf = names_protobuf(request.headers().get(ACCEPT));
     let response = client.send(request).await.map_err(client_failure)?;
     if response.status().is_success() || response.status() == StatusCode::NOT_MODIFIED {
         return Ok(response);
@@ -72,13 +73,21 @@ async fn send_body(
     let failure = keelwatch_wire::failure_from_response(head.status.as_u16(), retry_after, &text);
     Err(match failure.kind() {
         FailureKind::Unauthorized => advised(&failure, "renew the credentials"),
+        _ if wants_protobuf && head.status == StatusCode::NOT_ACCEPTABLE => {
+            Failure::new(FailureKind::ProtobufUnreadable, failure.message())
+        }
         _ => failure,
     })
 }
 
 pub(crate) fn is_protobuf(headers: &HeaderMap) -> bool {
-    let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let media_type = content_type.and_then(|value| value.split(';').next()).unwrap_or_default();
+    names_protobuf(headers.get(CONTENT_TYPE))
+}
+
+/// Of a list of media types, only the first counts.
+fn names_protobuf(header: Option<&HeaderValue>) -> bool {
+    let types = header.and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let media_type = types.split([';', ',']).next().unwrap_or_default();
     media_type.trim().eq_ignore_ascii_case(protobuf::MEDIA_TYPE)
 }
 

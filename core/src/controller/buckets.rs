@@ -8,10 +8,10 @@ use super::{CacheId, Controller, Output, Trigger};
 use crate::collections::{Hasher, Map, trim};
 use crate::informer::Change;
 use crate::queue::Priority;
-use crate::shards::Opening;
 use crate::{Instant, Key, Object};
 
-/// How long the deletions in other replicas' buckets are remembered, in case one moves here.
+/// How long the deletions in other replicas' buckets are remembered, in case one moves here. Its
+/// holder may not have reported them yet, and nothing says whether it has.
 const MEMORY: Duration = Duration::from_secs(120);
 
 #[derive(Debug)]
@@ -95,7 +95,7 @@ impl<O: Object> Controller<O> {
         })
     }
 
-    pub(super) fn open(&mut self, bucket: u32, Opening { term, unattended }: Opening) {
+    pub(super) fn open(&mut self, bucket: u32, term: u64) {
         self.close(bucket);
         let catch_ups = Vec::from_iter(self.caches.catch_ups(term));
         let Some(buckets) = &mut self.buckets else { return };
@@ -104,7 +104,7 @@ impl<O: Object> Controller<O> {
         for (at, home, object) in core::mem::take(&mut buckets.overheard) {
             if home != bucket {
                 buckets.overheard.push_back((at, home, object));
-            } else if self.now.since(at) <= unattended.min(MEMORY) {
+            } else if self.now.since(at) <= MEMORY {
                 buckets.insert(bucket, object.key());
                 self.deletions.iter_mut().for_each(|deletions| deletions.owe(object.clone()));
             }
@@ -144,8 +144,11 @@ impl<O: Object> Controller<O> {
             return;
         };
         if let Some(&bucket) = buckets.homes.get(key).filter(|_| !is_being_reported) {
-            let unreported = deletions.take(key).into_iter();
-            buckets.overheard.extend(unreported.map(|object| (self.now, bucket, object)));
+            for object in deletions.take(key).into_iter().rev() {
+                let later = buckets.overheard.iter().position(|(.., other)| other.key() == key);
+                let at = later.unwrap_or(buckets.overheard.len());
+                buckets.overheard.insert(at, (self.now, bucket, object));
+            }
             self.forget_if_gone(key);
         }
     }

@@ -258,7 +258,7 @@ impl<O: Object> Machine for Controller<O> {
         match input {
             Input::Primary(change) => self.hear_primary(change),
             Input::PrimaryIn(bucket, change) => self.hear_in_bucket(bucket, change),
-            Input::Opened(bucket, opening) => self.open(bucket, opening),
+            Input::Opened(bucket, term) => self.open(bucket, term),
             Input::Closed(bucket) => self.close(bucket),
             Input::Concerned(keys, trigger, priority) => {
                 keys.into_iter().for_each(|key| self.add(key, &trigger, priority));

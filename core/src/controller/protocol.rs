@@ -9,7 +9,6 @@ use core::time::Duration;
 use super::{CacheId, CacheState};
 use crate::informer::Change;
 use crate::queue::{Outcome, Priority};
-use crate::shards::Opening;
 use crate::{Key, Ticket};
 
 /// Something that happened to a [`Controller`](super::Controller).
@@ -20,8 +19,8 @@ pub enum Input<O> {
     Primary(Change<O>),
     /// The same for a controller [with buckets](super::Controller::with_buckets), with that of the object.
     PrimaryIn(u32, Change<O>),
-    /// Work may begin in this bucket.
-    Opened(u32, Opening),
+    /// Work may begin in this bucket, for this term. No two buckets have the same term, and none has zero.
+    Opened(u32, u64),
     /// It may no longer. Runs under way go on.
     Closed(u32),
     /// These objects exist and are to be reconciled.
@@ -113,7 +112,7 @@ pub struct Run<O> {
     pub subject: Subject<O>,
     /// The first reason for it since the last run.
     pub trigger: Trigger,
-    /// The term that it belongs to: of the election, or of its bucket's opening, or else zero.
+    /// The term that it belongs to: of the election, or of its bucket, or else zero.
     pub term: u64,
     /// The object's bucket, if the controller has buckets.
     pub bucket: Option<u32>,

@@ -60,7 +60,7 @@ impl Config {
     }
 
     /// Whether to ask for protobuf where the server has it, which costs both sides less than JSON.
-    /// The objects are the same either way. On by default.
+    /// On by default.
     pub fn protobuf(mut self, enabled: bool) -> Self {
         self.protobuf = enabled;
         self

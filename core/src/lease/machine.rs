@@ -213,8 +213,7 @@ impl Lease {
     /// A time after which a fellow holder must have written `record`, if that is recent enough to use.
     fn renewed_by_another(&self, now: Instant, record: &Record) -> Option<Instant> {
         let is_renewal = self.stored().is_some_and(|known| known.version != record.version)
-            && record.holder.as_ref() == Some(&self.identity)
-            && record.duration >= self.config.duration;
+            && record.holder.as_ref() == Some(&self.identity);
         let is_recent = |at: &Instant| now < *at + self.config.renew_deadline / 2;
         self.asked_at.filter(|at| self.is_shared && is_renewal && is_recent(at))
     }

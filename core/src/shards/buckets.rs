@@ -1,41 +1,34 @@
 //! Taking buckets up, working in them, and handing them over.
 
 use alloc::vec::Vec;
-use core::time::Duration;
 
 use super::assignment::assign;
 use super::config::hash;
 use super::door::{Door, Wish};
-use super::{Name, Opening, Output, Permit, Shards};
+use super::{Name, Output, Permit, Shards};
 use crate::time::earliest;
 use crate::{Instant, Machine};
 
 impl Shards {
-    /// The spell in which work may begin in `bucket`, if there is one at `now`. The answer is right
-    /// even if a deadline has not been handled yet.
-    pub fn opening(&self, now: Instant, bucket: u32) -> Option<Opening> {
-        let term = self.door_in_force(now, bucket)?.term()?;
-        // What happened just before the last sign of life may not have been dealt with either.
-        let since = |attended| now.since(attended) + self.config.lease.retry_period;
-        Some(Opening {
-            term,
-            unattended: self.attended[bucket as usize].map_or(Duration::MAX, since),
-        })
+    /// Which unbroken spell this is in which work may begin in `bucket`, if it may at `now`. No other
+    /// bucket has the same. The answer is right even if a deadline has not been handled yet.
+    pub fn term(&self, now: Instant, bucket: u32) -> Option<u64> {
+        self.door_in_force(now, bucket)?.term()
     }
 
-    /// All buckets that have an [opening](Self::opening).
-    pub fn openings(&self, now: Instant) -> impl Iterator<Item = (u32, Opening)> {
-        self.doors.keys().filter_map(move |&bucket| Some((bucket, self.opening(now, bucket)?)))
+    /// All buckets that have a [term](Self::term), each with that.
+    pub fn terms(&self, now: Instant) -> impl Iterator<Item = (u32, u64)> {
+        self.doors.keys().filter_map(move |&bucket| Some((bucket, self.term(now, bucket)?)))
     }
 
-    /// Grows whenever an opening begins or ends.
+    /// Grows whenever a term begins or ends.
     pub fn changes(&self) -> u64 {
         self.changes
     }
 
-    /// A permit for one piece of work, unless the opening of that `term` is over.
+    /// A permit for one piece of work, unless that `term` is over.
     pub fn begin_work(&mut self, now: Instant, bucket: u32, term: u64) -> Option<Permit> {
-        if self.opening(now, bucket).is_none_or(|opening| opening.term != term) {
+        if self.term(now, bucket) != Some(term) {
             self.handle_timeout(now);
             return None;
         }
@@ -104,11 +97,7 @@ impl Shards {
         let Some(door) = self.doors.get_mut(&bucket) else { return };
         let (term_before, tenure_before) = (door.term(), door.tenure);
         door.review(now, tenure, wish, &mut self.numbers);
-        if door.term() != term_before {
-            self.changes += 1;
-            self.attended[bucket as usize] =
-                term_before.map(|_| now).or(self.attended[bucket as usize]);
-        }
+        self.changes += u64::from(door.term() != term_before);
         if tenure != tenure_before {
             self.outputs.extend(tenure_before.map(|_| Output::Lost(bucket)));
             self.outputs.extend(tenure.map(|_| Output::Acquired(bucket)));

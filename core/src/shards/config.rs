@@ -1,11 +1,12 @@
 use alloc::format;
 use alloc::string::String;
+use core::time::Duration;
 
 use crate::lease;
 
 const MAX_BUCKETS: u32 = 1024;
 
-/// How keys are divided. All replicas must agree on the buckets and the key.
+/// How keys are divided. All replicas must agree on the buckets, the key and the Leases' duration.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Config {
@@ -39,6 +40,11 @@ impl Config {
         self
     }
 
+    /// How long a member's watch of the Leases can be silent, since it brings that member's own renewals.
+    pub fn longest_silence(&self) -> Duration {
+        self.lease.retry_period * 2
+    }
+
     /// The bucket of a key. This never changes for a given [`layout`](Self::layout).
     pub fn bucket_of(&self, key: &str) -> u32 {
         (hash(key) % u64::from(self.buckets)) as u32
@@ -46,7 +52,8 @@ impl Config {
 
     /// The format's version and all that replicas must agree on. It holds the set's own Lease.
     pub fn layout(&self) -> String {
-        format!("shards v1: {} buckets by {}", self.buckets, self.key)
+        let seconds = self.lease.duration.as_secs();
+        format!("shards v1: {} buckets by {}, for {seconds}s", self.buckets, self.key)
     }
 }
 

@@ -6,7 +6,8 @@ use core::time::Duration;
 use crate::Instant;
 use crate::machine::Counter;
 
-/// How long all keys of a bucket wait for its running work, before the rest go on without a move.
+/// How long all keys of a bucket wait for its running work, before the rest go on without a move. It
+/// doubles with each attempt, so that the move comes however slow the work is.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
@@ -17,6 +18,7 @@ pub(super) struct Door {
     pub(super) first_permit: u64,
     pub(super) permits: BTreeSet<u64>,
     state: State,
+    patience: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,7 +27,7 @@ enum State {
     Open(u64),
     /// Shut for a handover, but only until then.
     Closing(Instant),
-    /// Open again, until the slow work that held up the handover is done. It is then shut for good.
+    /// Open again, until the slow work that held up the handover is done.
     Lingering(u64),
 }
 
@@ -38,10 +40,11 @@ pub(super) enum Wish {
 
 impl Door {
     pub(super) fn new() -> Self {
-        Self { tenure: None, first_permit: 0, permits: BTreeSet::new(), state: State::Shut }
+        let (tenure, first_permit, permits) = Default::default();
+        Self { tenure, first_permit, permits, state: State::Shut, patience: PATIENCE }
     }
 
-    /// That of its opening, if it is open.
+    /// Its term, if it is open.
     pub(super) fn term(&self) -> Option<u64> {
         match self.state {
             State::Open(term) | State::Lingering(term) => Some(term),
@@ -65,11 +68,18 @@ impl Door {
             _ if tenure.is_none() => State::Shut,
             (_, Wish::Keep) => State::Open(self.term().unwrap_or_else(|| numbers.next())),
             _ if wish == Wish::Leave || oldest_work.is_none() => State::Shut,
-            (State::Open(_), _) => State::Closing(now + PATIENCE),
+            (State::Open(_), _) => self.closing(now, PATIENCE),
             (State::Closing(until), _) if until <= now => State::Lingering(numbers.next()),
-            (State::Lingering(term), _) if oldest_work > Some(term) => State::Shut,
+            (State::Lingering(term), _) if oldest_work > Some(term) => {
+                self.closing(now, self.patience.saturating_mul(2))
+            }
             (state, _) => state,
         };
+    }
+
+    fn closing(&mut self, now: Instant, patience: Duration) -> State {
+        self.patience = patience;
+        State::Closing(now + patience)
     }
 
     pub(super) fn is_idle(&self) -> bool {

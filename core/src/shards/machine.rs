@@ -41,8 +41,6 @@ pub struct Shards {
     pub(super) is_outdated: bool,
     pub(super) member_count: usize,
     pub(super) assignees: Vec<Option<u64>>,
-    /// When each bucket was last known to be looked after.
-    pub(super) attended: Vec<Option<Instant>>,
     pub(super) doors: BTreeMap<u32, Door>,
     pub(super) changes: u64,
     pub(super) outputs: VecDeque<Output>,
@@ -80,7 +78,6 @@ impl Shards {
             is_outdated: false,
             member_count: 0,
             assignees: vec![None; buckets],
-            attended: vec![None; buckets],
             doors,
             changes,
             outputs,
@@ -161,14 +158,7 @@ impl Shards {
         let standing = |view: &View| (view.holder(name).map(hash), view.is_claimed(name));
         let before = standing(&self.view);
         change(&mut self.view);
-        let (holder, is_claimed) = standing(&self.view);
-        self.is_outdated |= (holder, is_claimed) != before;
-        if let Name::Bucket(bucket) = name
-            && holder.is_some_and(|holder| holder != self.own)
-            && self.assignees.get(bucket as usize) == Some(&holder)
-        {
-            self.attended[bucket as usize] = Some(now);
-        }
+        self.is_outdated |= standing(&self.view) != before;
         self.plan_chore(now, name);
     }
 

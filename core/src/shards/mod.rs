@@ -34,8 +34,8 @@
 //! }
 //!
 //! let bucket = config.bucket_of("shop/cart");
-//! let opening = shards.opening(now, bucket).expect("the only member has every bucket");
-//! let permit = shards.begin_work(now, bucket, opening.term).expect("it is still open");
+//! let term = shards.term(now, bucket).expect("the only member has every bucket");
+//! let permit = shards.begin_work(now, bucket, term).expect("it is still open");
 //! assert!(shards.permits(now, &permit));
 //! shards.end_work(now, permit);
 //! ```
@@ -51,4 +51,4 @@ mod view;
 
 pub use config::Config;
 pub use machine::Shards;
-pub use protocol::{BucketStatus, Input, Name, Opening, Output, Permit, Status};
+pub use protocol::{BucketStatus, Input, Name, Output, Permit, Status};

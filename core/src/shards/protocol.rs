@@ -3,7 +3,6 @@
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::time::Duration;
 
 use crate::lease::{self, Record, Write};
 use crate::{Failure, Ticket};
@@ -79,23 +78,6 @@ pub enum Output {
     Failing(Failure),
     /// It has left. Nothing more follows.
     Finished,
-}
-
-/// An unbroken spell in which work may begin in a bucket.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Opening {
-    /// Tells it from every other of this replica, in any bucket.
-    pub term: u64,
-    /// For how long nobody may have been looking after the bucket.
-    pub unattended: Duration,
-}
-
-impl Opening {
-    /// One for a [controller](crate::controller) that is driven without a [`Shards`](super::Shards).
-    pub fn new(term: u64, unattended: Duration) -> Self {
-        Self { term, unattended }
-    }
 }
 
 /// Keeps a bucket from being handed over while some work is under way.

@@ -39,7 +39,7 @@ fn the_hash_and_the_names_are_those_of_version_1() {
         ["", "shop/cart", "node-1", "é"].map(|key| config.bucket_of(key)),
         [203, 228, 909, 990]
     );
-    assert_eq!(Config::default().layout(), "shards v1: 16 buckets by namespace/name");
+    assert_eq!(Config::default().layout(), "shards v1: 16 buckets by namespace/name, for 15s");
 
     let member = settled(1, 1).trace.into_iter().find_map(|(_, output)| match output {
         Output::Write(_, name @ Name::Member(_), _) => Some(name),
@@ -106,10 +106,12 @@ fn slow_work_holds_up_the_move_of_its_bucket_but_not_the_other_keys_in_it() {
     world.run_for(SECOND, &[]);
     assert!(world.begin_work(1, moving));
 
-    // Only what was running at first can do that, or the bucket might never move.
+    // The next attempt waits twice as long.
     (0..2).for_each(|_| world.end_work(0));
-    world.run_for(60 * SECOND, &[]);
+    world.run_for(3 * SECOND, &[]);
     assert_eq!((world.holders().get(&moving), world.permitted_work()), (None, 1));
+    world.run_for(600 * SECOND, &[]);
+    assert_eq!(world.holders()[&moving], 1);
     world.end_work(0);
     world.run_for(Duration::ZERO, &[]);
     assert_eq!(world.assert_settled(2)[&moving], 2);
@@ -186,21 +188,6 @@ fn a_leader_and_shards_take_turns() {
     world.crash(replicas[1]);
     world.run_for(35 * SECOND, &[]);
     assert!(world.leads(new_leader));
-}
-
-#[test]
-fn a_new_holder_is_told_how_long_the_bucket_may_have_gone_unattended() {
-    let unattended = |world: &World, bucket| {
-        world.replica(2).unwrap().opening(world.now, bucket).unwrap().unattended
-    };
-    let (mut graceful, mut sudden) = (settled(2, 16), settled(2, 16));
-    let bucket = held_by(&graceful.holders(), 1)[0];
-    graceful.leave(1);
-    graceful.run_for(Duration::ZERO, &[]);
-    assert!((2 * SECOND..=4 * SECOND).contains(&unattended(&graceful, bucket)));
-    sudden.crash(1);
-    sudden.run_for(16 * SECOND, &[]);
-    assert!((18 * SECOND..=20 * SECOND).contains(&unattended(&sudden, bucket)));
 }
 
 #[test]

@@ -19,7 +19,7 @@ static KINDS: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
 pub(crate) fn check(input: &[u8]) {
     let Some((&[kind, minor], input)) = input.split_first_chunk() else { return };
     let Some(body) = Body::new(input) else { return };
-    let release = Release::of(29 + u32::from(minor % 16)).unwrap();
+    let release = Release::of(29 + u32::from(minor % 16), u32::from(minor / 16)).unwrap();
     let whole = || [&body.bytes[..]];
     assert_eq!(list(release, body.chunks()), list(release, whole()));
     assert_eq!(watch(release, body.chunks()), watch(release, whole()));

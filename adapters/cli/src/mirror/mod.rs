@@ -12,9 +12,9 @@ use std::time::Duration;
 use futures_util::future::OptionFuture;
 use keelwatch_controllers::mirror::Mirror;
 use keelwatch_core::Printable;
+use keelwatch_kube::Discovery;
 use keelwatch_kube::ops::Server;
 use keelwatch_kube::registrar::{Config, State, Status};
-use keelwatch_kube::{Discovery, Informers};
 use tokio::time::timeout;
 use tracing::{info, warn};
 
@@ -41,7 +41,8 @@ pub(crate) async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
     }
     let (once, listener) = (arguments.ending.once, arguments.listen.prepare()?);
     let printer = Arc::new(Printer::start(arguments.format())?);
-    let (informers, discovery) = (Informers::new(client.clone()), Discovery::new(client));
+    let (informers, discovery) =
+        (arguments.cluster.informers(client.clone()), Discovery::new(client));
     let mirror = Mirror::builder(&informers, &discovery)
         .kinds(arguments.kinds)
         .exclude_namespaces(arguments.exclusions)

@@ -29,7 +29,7 @@ pub(crate) async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
         arguments.etcd.origin(&arguments.kinds)?
     } else {
         match ending.connect(&arguments.cluster).await? {
-            Ok(client) => Origin::api_server(client),
+            Ok(client) => Origin::api_server(client, &arguments.cluster),
             Err(interrupted) => return Ok(interrupted),
         }
     };

@@ -5,6 +5,8 @@ use futures_util::stream::BoxStream;
 use keelwatch_kube::{Discovery, Informers, Kind, KindName, Unresolved};
 use kube::Client;
 
+use crate::cluster;
+
 pub(super) struct Origin {
     pub(super) informers: Informers,
     pub(super) directory: Box<dyn Directory>,
@@ -13,10 +15,10 @@ pub(super) struct Origin {
 }
 
 impl Origin {
-    pub(super) fn api_server(client: Client) -> Self {
+    pub(super) fn api_server(client: Client, cluster: &cluster::Arguments) -> Self {
         Self {
             default_namespace: Some(client.default_namespace().into()),
-            informers: Informers::new(client.clone()),
+            informers: cluster.informers(client.clone()),
             directory: Box::new(Discovery::new(client)),
         }
     }

@@ -63,6 +63,27 @@ async fn a_restart_rewrites_only_what_changed_and_deletes_only_its_own() {
 }
 
 #[tokio::test]
+async fn a_folder_that_was_written_from_json_is_not_rewritten_from_protobuf() {
+    let (admin, folder) = (ControlPlane::shared().await.admin(), tempfile::tempdir().unwrap());
+    admin.namespace("templates").await;
+    let spec = json!({ "containers": [{ "name": "c", "image": "i", "args": ["a && b <é>", ""] }] });
+    let template = json!({ "metadata": { "name": "a" }, "template": { "spec": spec } });
+    admin.create("/api/v1/namespaces/templates/podtemplates", template).await;
+
+    let file = folder.path().join("PodTemplate.v1/templates/a.json");
+    let written = async |flags: &str| {
+        let run = finish(
+            mirror(&format!("podtemplates --dir {} --once {flags}", folder.path().display())).await,
+        )
+        .await;
+        assert_eq!(run.code, Some(0), "{run:?}");
+        let metadata = fs::metadata(&file).unwrap();
+        (metadata.ino(), metadata.modified().unwrap())
+    };
+    assert_eq!(written("--no-protobuf").await, written("").await);
+}
+
+#[tokio::test]
 async fn every_legal_name_gets_its_own_file() {
     let (admin, folder) = (ControlPlane::shared().await.admin(), tempfile::tempdir().unwrap());
     admin.namespace("names").await;

@@ -11,59 +11,77 @@ use kube::Client;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::sync::OnceCell;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout_at};
 
 use crate::http::{get, read_up_to, send};
 
 /// Shorter than an upgrade of the server takes.
 const ANSWER_HOLDS_FOR: Duration = Duration::from_secs(10);
-const PATIENCE: Duration = Duration::from_secs(10);
+const SILENCE_HOLDS_FOR: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(5);
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 
-/// All requests of one period share it, however many of them are waiting.
-type Answer = Arc<OnceCell<Result<u32, Failure>>>;
+/// All requests of one period share it, so its deadline outlasts any that is cancelled.
+struct Question {
+    asked_at: Instant,
+    answer: OnceCell<Result<Release, Failure>>,
+}
 
 #[derive(Default)]
 pub(super) struct Releases {
-    question: Mutex<Option<(Instant, Answer)>>,
-    last_known: Mutex<Option<u32>>,
+    latest: Mutex<Option<Arc<Question>>>,
+    last_known: Mutex<Option<Release>>,
 }
 
 impl Releases {
     pub(super) async fn current(&self, client: &Client) -> Result<Release, Failure> {
+        let question = self.question();
         let ask = async || {
-            let answer = timeout(PATIENCE, minor_version(client)).await;
-            answer.unwrap_or_else(|_| Err(Failure::new(FailureKind::Timeout, "no answer")))
+            let answer = timeout_at(question.asked_at + PATIENCE, release_of(client)).await;
+            answer.unwrap_or_else(|_| Err(unusable("the server's /version does not answer".into())))
         };
-        let unusable = |reason: String| Failure::new(FailureKind::ProtobufUnreadable, reason);
-        let minor = match self.answer().get_or_init(ask).await {
-            Ok(minor) => *self.last_known.lock().insert(*minor),
-            Err(failure) => (self.last_known.lock())
-                .ok_or_else(|| unusable(format!("the server's /version is unknown: {failure}")))?,
-        };
-        Release::of(minor).ok_or_else(|| unusable(format!("Kubernetes 1.{minor} is too old")))
+        match question.answer.get_or_init(ask).await {
+            Ok(release) => Ok(*self.last_known.lock().insert(*release)),
+            Err(failure) => self.last_known.lock().ok_or_else(|| failure.clone()),
+        }
     }
 
-    fn answer(&self) -> Answer {
-        let mut question = self.question.lock();
-        question.take_if(|(asked_at, _)| asked_at.elapsed() >= ANSWER_HOLDS_FOR);
-        question.get_or_insert_with(|| (Instant::now(), Answer::default())).1.clone()
+    fn question(&self) -> Arc<Question> {
+        let mut latest = self.latest.lock();
+        latest.take_if(|question| {
+            let is_answered = question.answer.get().is_some_and(Result::is_ok);
+            question.asked_at.elapsed()
+                >= if is_answered { ANSWER_HOLDS_FOR } else { SILENCE_HOLDS_FOR }
+        });
+        let fresh = || Arc::new(Question { asked_at: Instant::now(), answer: OnceCell::new() });
+        latest.get_or_insert_with(fresh).clone()
     }
 }
 
-async fn minor_version(client: &Client) -> Result<u32, Failure> {
+async fn release_of(client: &Client) -> Result<Release, Failure> {
     /// Its `minor` is that of the release which the server emulates, in some versions.
-    #[derive(Deserialize)]
+    #[derive(Default, Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Version {
         git_version: String,
     }
 
-    let mut body = send(client, get("/version", "application/json")).await?.into_body();
-    let version = serde_json::from_slice(&read_up_to(&mut body, MAX_ANSWER_BYTES).await?).ok();
-    let minor =
-        |Version { git_version }| git_version.strip_prefix("v1.")?.split('.').next()?.parse().ok();
-    version
-        .and_then(minor)
-        .ok_or_else(|| Failure::new(FailureKind::Malformed, "it names no release"))
+    let read = async {
+        let mut body = send(client, get("/version", "application/json")).await?.into_body();
+        read_up_to(&mut body, MAX_ANSWER_BYTES).await
+    };
+    let body = read
+        .await
+        .map_err(|failure| unusable(format!("the server's /version failed: {failure}")))?;
+    let Version { git_version } = serde_json::from_slice(&body).unwrap_or_default();
+    let release = git_version.strip_prefix("v1.").and_then(|rest| {
+        let mut numbers = rest.split(['.', '-', '+']).map(|number| number.parse().ok());
+        Release::of(numbers.next()??, numbers.next()??)
+    });
+    release
+        .ok_or_else(|| unusable(format!("the protobuf of Kubernetes {git_version:?} is unknown")))
+}
+
+fn unusable(reason: String) -> Failure {
+    Failure::new(FailureKind::ProtobufUnreadable, reason)
 }

@@ -65,14 +65,12 @@ impl Coordination {
             }
             Self::Sharded { member, open, changes, is_released } => {
                 stop_once(is_released, member.shards().is_released());
-                let Some(openings) = member.shards().openings_unless_at(changes) else { return };
-                let closed = open.extract_if(.., |bucket, _| !openings.contains_key(bucket));
-                closed.for_each(|(bucket, _)| tell(Input::Closed(bucket)));
-                for (bucket, opening) in openings {
-                    if open.insert(bucket, opening.term) != Some(opening.term) {
-                        tell(Input::Opened(bucket, opening));
-                    }
-                }
+                let Some(terms) = member.shards().terms_unless_at(changes) else { return };
+                let closed = open.keys().filter(|bucket| !terms.contains_key(bucket));
+                closed.for_each(|bucket| tell(Input::Closed(*bucket)));
+                let opened = terms.iter().filter(|(bucket, term)| open.get(bucket) != Some(term));
+                opened.for_each(|(bucket, term)| tell(Input::Opened(*bucket, *term)));
+                *open = terms;
             }
         }
     }

@@ -57,7 +57,9 @@ impl<K: Resource, Ctx, E> Running<K, Ctx, E> {
     /// of a successor, and it is retried in the same way.
     ///
     /// Deletions while the process is down or on standby are not heard. Clean-up that must
-    /// happen needs a [`finalizer`](crate::finalizer()).
+    /// happen needs a [`finalizer`](crate::finalizer()). With [shards](Controller::sharded), the new
+    /// holder of a bucket also hears of the last two minutes' deletions in it, and then reconciles
+    /// their successors again.
     ///
     /// # Panics
     ///

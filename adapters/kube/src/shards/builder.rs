@@ -96,7 +96,8 @@ impl Sharding {
         Self { seed, ..self }
     }
 
-    /// Begins to watch the Leases. The replica takes a share once something that uses it is ready.
+    /// Begins to watch the Leases. The replica takes a share once all controllers that have been
+    /// given it are ready. So give it to them before asking it about any key, which counts as a use too.
     ///
     /// # Panics
     ///

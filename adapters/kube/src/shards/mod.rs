@@ -9,14 +9,14 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use keelwatch_core::shards::{self, Config, Opening, Permit};
+use keelwatch_core::shards::{self, Config, Permit};
 use keelwatch_tokio::internal::Driven;
 use kube::core::DynamicObject;
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 
 use crate::leader::record::{GROUP, LeaseObject};
-use crate::{Informer, Informers, Key, ResourceType, ShardsStatus};
+use crate::{Backoff, Informer, InformerConfig, Informers, Key, ResourceType, ShardsStatus};
 pub use builder::Sharding;
 pub(crate) use member::Member;
 use member::Users;
@@ -51,7 +51,13 @@ impl Shards {
         lease: LeaseObject,
         seed: u64,
     ) -> Self {
-        let informers = Informers::builder(lease.client.clone()).seed(seed).build();
+        // The others go on assigning buckets to this replica, which cannot take them while it is deaf.
+        let patience = config.longest_silence();
+        let prompt =
+            InformerConfig::default().silence_timeout(patience).response_timeout(patience * 2);
+        let prompt = prompt.backoff(Backoff::new(patience / 16, patience / 4));
+        let informers =
+            Informers::builder(lease.client.clone()).informer_config(prompt).seed(seed).build();
         let leases = informers.select_resource(&ResourceType::new(GROUP, "v1", "Lease", "leases"));
         let leases: Informer<DynamicObject> =
             leases.namespace(&lease.namespace).labels(format!("{LABEL}={}", lease.name)).informer();
@@ -71,7 +77,7 @@ impl Shards {
     pub fn holds(&self, key: &Key) -> bool {
         self.note_other_work();
         let bucket = self.bucket_of(key);
-        self.0.machine.read(|machine, now| machine.opening(now, bucket).is_some())
+        self.0.machine.read(|machine, now| machine.term(now, bucket).is_some())
     }
 
     /// Waits until this replica holds `key`, then runs `work` for as long as it does. `None` means
@@ -79,7 +85,7 @@ impl Shards {
     pub async fn while_holding<T>(&self, key: &Key, work: impl Future<Output = T>) -> Option<T> {
         self.note_other_work();
         let (bucket, machine) = (self.bucket_of(key), &self.0.machine);
-        let term_of = |machine: &shards::Shards, now| Some(machine.opening(now, bucket)?.term);
+        let term_of = |machine: &shards::Shards, now| machine.term(now, bucket);
         machine
             .wait_until(|machine, now| term_of(machine, now).is_some() || machine.is_leaving())
             .await;
@@ -128,14 +134,11 @@ impl Shards {
         self.0.machine.read(|machine, _| machine.is_leaving())
     }
 
-    /// The open buckets, unless nothing has changed since `changes`, which it brings up to date.
-    pub(crate) fn openings_unless_at(
-        &self,
-        changes: &mut Option<u64>,
-    ) -> Option<BTreeMap<u32, Opening>> {
+    /// The terms of the open buckets, unless nothing has changed since `changes`, which it brings up to date.
+    pub(crate) fn terms_unless_at(&self, changes: &mut Option<u64>) -> Option<BTreeMap<u32, u64>> {
         self.0.machine.read(|machine, now| {
             let has_changed = changes.replace(machine.changes()) != *changes;
-            has_changed.then(|| machine.openings(now).collect())
+            has_changed.then(|| machine.terms(now).collect())
         })
     }
 

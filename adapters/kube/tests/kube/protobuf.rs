@@ -11,6 +11,7 @@ impl Scene {
     /// An informer to which `immutable` is a field of a newer server.
     fn older_informer(&self, config: InformerConfig) -> Informer<ConfigMap> {
         let table = TABLE.replace(" 4:immutable:*bool", "").leak();
+        assert_ne!(table, TABLE);
         let informers = Informers::builder(self.proxy.client())
             .informer_config(config)
             .object_config(ObjectConfig::default().protobuf_table(table))
@@ -141,6 +142,20 @@ async fn a_gateway_that_spoils_protobuf_or_hides_the_release_is_spoken_to_in_jso
         let (informer, _) = scene.synced(impatient()).await;
         scene.assert_is_mirrored_by(&informer).await;
         assert_eq!(scene.formats(), [true, false], "{namespace}");
+    }
+}
+
+#[tokio::test]
+async fn a_gateway_that_refuses_protobuf_or_never_tells_the_release_holds_up_no_sync() {
+    let refusing = Scene::new("pb-not-acceptable").await;
+    refusing.proxy.once("configmaps", Fault::Answer(406, String::new()));
+    let silent = Scene::new("pb-silent-version").await;
+    silent.proxy.always("/version", Fault::Delay(PATIENCE));
+    for scene in [refusing, silent] {
+        let (informer, _) =
+            scene.synced(impatient().response_timeout(Duration::from_secs(2))).await;
+        scene.assert_is_mirrored_by(&informer).await;
+        assert_eq!(scene.formats().last(), Some(&false));
     }
 }
 

@@ -1,6 +1,6 @@
 //! The messages of the built-in kinds, as each release of Kubernetes declares them.
 //!
-//! A line of `table.txt` has a message's name, the first release in which it looks like this, its
+//! A line of `table.txt` has a message's name, the first release 1.x.y in which it looks like this, its
 //! form, and its fields as `number:name:type` in the order of the JSON.
 //!
 //! | Notation | Meaning |
@@ -13,7 +13,7 @@
 //! | `T!` | In the JSON even when empty. Without this, only structs, times and the like are |
 //! | `T?` | Left out when empty, although it is a time |
 
-use std::ops::RangeInclusive;
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use super::Value;
@@ -21,31 +21,33 @@ use super::Value;
 /// The text of the table.
 pub const TABLE: &str = include_str!("table.txt");
 
-const OLDEST: u32 = 29;
+/// Each release in which some message has changed, in order, with its table once that is needed.
+static RELEASES: LazyLock<Vec<(Release, OnceLock<Arc<Table>>)>> = LazyLock::new(|| {
+    let releases = BTreeSet::from_iter(lines(TABLE).map(|line| line.since));
+    releases.into_iter().map(|release| (release, OnceLock::new())).collect()
+});
 
-/// A minor version of Kubernetes 1. Each has its own idea of which empty values JSON leaves out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Release(u32);
+/// A version of Kubernetes 1. Each has its own idea of which empty values JSON leaves out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Release {
+    minor: u32,
+    patch: u32,
+}
 
 impl Release {
-    /// The release in the table that stands for `minor`. `None` if that is older than all.
-    pub fn of(minor: u32) -> Option<Self> {
-        (minor >= OLDEST).then(|| Self(minor.min(Self::newest().0)))
+    /// The release in the table that stands for this one. `None` if that is older than all.
+    pub fn of(minor: u32, patch: u32) -> Option<Self> {
+        RELEASES.iter().map(|(release, _)| *release).rfind(|own| *own <= Self { minor, patch })
     }
 
-    /// The last one that was added to the table.
+    /// The last one in the table.
     pub fn newest() -> Self {
-        let minor = TABLE.lines().next().and_then(|title| title.rsplit('.').nth(1)?.parse().ok());
-        Self(minor.expect("the table's title ends in its release"))
+        RELEASES[RELEASES.len() - 1].0
     }
 
     #[cfg(feature = "storage")]
-    pub(crate) fn nearest(minor: u32) -> Self {
-        Self::of(minor).unwrap_or(Self(OLDEST))
-    }
-
-    fn all() -> RangeInclusive<u32> {
-        OLDEST..=Self::newest().0
+    pub(crate) fn nearest(minor: u32, patch: u32) -> Self {
+        Self::of(minor, patch).unwrap_or(RELEASES[0].0)
     }
 }
 
@@ -103,7 +105,7 @@ pub(super) enum Type {
 
 struct Line {
     name: &'static str,
-    since: u32,
+    since: Release,
     form: Form,
     fields: &'static str,
 }
@@ -115,9 +117,8 @@ pub(super) fn has_kind(api_version: &str, kind: &str) -> bool {
 
 impl Table {
     pub(super) fn of(release: Release) -> Arc<Self> {
-        static BUILT: LazyLock<Vec<OnceLock<Arc<Table>>>> =
-            LazyLock::new(|| Release::all().map(|_| OnceLock::new()).collect());
-        BUILT[(release.0 - OLDEST) as usize].get_or_init(|| Self::parse(TABLE, release)).clone()
+        let (_, table) = &RELEASES[RELEASES.partition_point(|(own, _)| *own < release)];
+        table.get_or_init(|| Self::parse(TABLE, release)).clone()
     }
 
     pub(super) fn parse(text: &'static str, release: Release) -> Arc<Self> {
@@ -142,7 +143,7 @@ impl Table {
 impl Message {
     /// It also has the fields of other releases, since etcd and a cluster in mid-upgrade mix them.
     fn new(history: &[Line], release: Release, names: &[(&str, &str)]) -> Self {
-        let own = history.iter().rfind(|line| line.since <= release.0).unwrap_or(&history[0]);
+        let own = history.iter().rfind(|line| line.since <= release).unwrap_or(&history[0]);
         let fields_of = |line: &Line| {
             let package = split(line.name).0;
             line.fields.split_whitespace().map(move |text| Field::parse(text, package, names))
@@ -247,7 +248,9 @@ fn lines(text: &'static str) -> impl Iterator<Item = Line> {
             "union" => Form::Union,
             _ => Form::Struct,
         };
-        Line { name, since: since.parse().expect("a line's release is a number"), form, fields }
+        let [minor, patch] =
+            parts(since, '.').map(|it| it.parse().expect("a release has two numbers"));
+        Line { name, since: Release { minor, patch }, form, fields }
     })
 }
 
@@ -267,9 +270,9 @@ mod tests {
 
     #[test]
     fn each_kind_of_each_release_begins_with_its_metadata() {
-        assert_eq!(lines(TABLE).map(|line| line.since).min(), Some(OLDEST));
-        for minor in Release::all() {
-            let table = Table::of(Release(minor));
+        assert!(RELEASES.len() > 8);
+        for (release, _) in &*RELEASES {
+            let table = Table::of(*release);
             let kinds = Vec::from_iter(table.0.iter().filter(|own| own.form == Form::Kind));
             assert!(kinds.len() > 60);
             for Message { name, fields, .. } in kinds {

@@ -6,6 +6,8 @@ use super::table::{Field, Form, Message, Shape, Table, Type};
 use super::{Error, Fields, Value, scalars};
 
 pub(super) const MAX_DEPTH: usize = 100;
+/// Old releases stored it with every object, always empty. Servers now ignore it.
+const CLUSTER_NAME: (&str, u64) = ("meta.k8s.io/v1.ObjectMeta", 15);
 
 pub(super) struct Writer<'a> {
     table: &'a Table,
@@ -140,7 +142,7 @@ impl<'a> Writer<'a> {
                     }
                     _ => value,
                 };
-            } else {
+            } else if (message.name, number) != CLUSTER_NAME {
                 self.lose_field(message.name, number);
             }
             from = to;
@@ -152,7 +154,11 @@ impl<'a> Writer<'a> {
         let is_set = |position: &usize| self.slots[start + position] != Value::Absent;
         let last = union.fields.len() - 1;
         let position = (0..last).find(is_set).unwrap_or(last);
-        self.field(&union.fields[position], self.slots[start + position])
+        match (&union.fields[position], self.slots[start + position]) {
+            // Go reads a list that has a message of its own as empty, never as nil.
+            (field, list) if field.is_repeated() => self.collection(field, list.bytes()),
+            (field, value) => self.field(field, value),
+        }
     }
 
     #[inline(always)]

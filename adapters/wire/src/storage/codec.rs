@@ -102,12 +102,12 @@ impl Codec {
         self
     }
 
-    /// Spells empty values as the API server of Kubernetes 1.`minor` does. The default is the newest.
+    /// Spells empty values as the API server of Kubernetes 1.`minor`.`patch` does. The default is the newest.
     ///
     /// No typed read differs by this. Before 1.34, for example, the JSON of a Pod template has
     /// `"creationTimestamp": null`, which later releases leave out.
-    pub fn kubernetes_minor(mut self, minor: u32) -> Self {
-        self.release = Release::nearest(minor);
+    pub fn kubernetes_release(mut self, minor: u32, patch: u32) -> Self {
+        self.release = Release::nearest(minor, patch);
         self
     }
 

@@ -83,7 +83,7 @@ impl World {
     /// Returns whether the work was allowed.
     pub fn begin_work(&mut self, id: usize, bucket: u32) -> bool {
         let permit = self.replicas.get_mut(&id).and_then(|Replica { machine, .. }| {
-            machine.begin_work(self.now, bucket, machine.opening(self.now, bucket)?.term)
+            machine.begin_work(self.now, bucket, machine.term(self.now, bucket)?)
         });
         permit.map(|permit| self.work.push((id, bucket, permit))).is_some()
     }
@@ -139,7 +139,7 @@ impl World {
     pub fn holders(&self) -> BTreeMap<u32, usize> {
         let replicas = self.replicas.iter();
         replicas
-            .flat_map(|(id, it)| it.machine.openings(self.now).map(|(bucket, _)| (bucket, *id)))
+            .flat_map(|(id, it)| it.machine.terms(self.now).map(|(bucket, _)| (bucket, *id)))
             .collect()
     }
 
@@ -268,7 +268,7 @@ impl World {
 
     fn check_safety(&self) {
         let open = self.replicas.iter().flat_map(|(id, replica)| {
-            replica.machine.openings(self.now).map(move |(bucket, _)| (bucket, *id))
+            replica.machine.terms(self.now).map(move |(bucket, _)| (bucket, *id))
         });
         let running = self.work.iter().filter_map(|(id, bucket, permit)| {
             self.replicas[id].machine.permits(self.now, permit).then_some((*bucket, *id))

@@ -39,8 +39,9 @@ async fn every_kind_is_the_servers_json_over_protobuf_and_from_etcd() {
     ])
     .await;
     let (admin, proxy) = (plane.admin(), Proxy::start(&plane, &User::admin()).await);
-    let minor = text(&admin.get("/version").await["minor"]).parse().unwrap();
-    let codec = Codec::default().kubernetes_minor(minor);
+    let version = admin.get("/version").await["gitVersion"].take();
+    let number = |at| text(&version).split(['.', '-', '+']).nth(at).unwrap().parse().unwrap();
+    let codec = Codec::default().kubernetes_release(number(1), number(2));
     let mut comparison = Comparison {
         plane,
         admin: admin.clone(),
@@ -72,7 +73,7 @@ async fn every_kind_is_the_servers_json_over_protobuf_and_from_etcd() {
     }
     assert_eq!(comparison.differences, Vec::<String>::new());
     assert!(comparison.objects > 50 * FILLINGS.len(), "{}", comparison.objects);
-    eprintln!("compared {} objects with Kubernetes 1.{minor}", comparison.objects);
+    eprintln!("compared {} objects with Kubernetes {version}", comparison.objects);
 }
 
 impl Comparison {
@@ -105,22 +106,27 @@ impl Comparison {
             }
         }
 
-        let informers = Informers::new(self.proxy.client());
-        let informer =
-            informers.select_resource::<DynamicObject>(&resource).labels(SELECTOR).informer();
-        informers.start();
-        informer.wait_for_sync(PATIENCE).await.unwrap();
-        let served = informer.state().unwrap().cached().map(|it| it.unwrap().object().clone());
-        self.check("protobuf", &resource, served.collect(), &expected, true);
-        let log = self.proxy.log().into_iter().filter(|exchange| exchange.uri != "/version");
-        assert!(log.into_iter().all(|exchange| exchange.is_protobuf), "{:?}", self.proxy);
-
-        let etcd =
-            Etcd::builder([self.plane.etcd().url()]).codec(self.codec.clone()).build().unwrap();
-        let selection = Selection::new(Range::prefix(prefix.as_str()).unwrap());
-        let (objects, _) = stored(&etcd, selection.labels(SELECTOR).unwrap()).await.unwrap();
-        self.check("etcd", &resource, objects, &expected, false);
-        for name in expected.keys() {
+        // The server's controllers write to a few kinds, so all three must be read at one version.
+        let read_at_one_version = async || loop {
+            let (served, stored) = (self.served(&resource).await, self.stored(&prefix).await);
+            let mut expected = BTreeMap::new();
+            for name in &names {
+                let json = self.get(&format!("{path}/{name}"), "application/json").await;
+                expected
+                    .insert(name.clone(), String::from_utf8(json).unwrap().trim_end().to_owned());
+            }
+            let is_current = |object: &Object| {
+                let member = format!(r#""resourceVersion":"{}""#, object.metadata().version());
+                expected[object.metadata().name()].contains(&member)
+            };
+            if served.iter().chain(&stored).all(is_current) {
+                break (served, stored, expected);
+            }
+        };
+        let (served, stored, expected) = patiently("a quiet moment", read_at_one_version()).await;
+        self.check("protobuf", &resource, served, &expected, true);
+        self.check("etcd", &resource, stored, &expected, false);
+        for name in &names {
             self.plane.etcd().delete(&format!("{prefix}{name}")).await;
         }
     }

@@ -14,13 +14,15 @@ pub(super) enum Filling {
     EmptyCollections,
     /// Every list and map has one element, and no struct has a number, a string or a flag.
     BareStructs,
+    /// Every map has one entry, and every list none.
+    EmptyLists,
     /// Only a name.
     Sparse,
 }
 
-pub(super) const FILLINGS: [Filling; 5] = {
+pub(super) const FILLINGS: [Filling; 6] = {
     use Filling::*;
-    [Full, Zeros, EmptyCollections, BareStructs, Sparse]
+    [Full, Zeros, EmptyCollections, BareStructs, EmptyLists, Sparse]
 };
 
 pub(super) struct Sampler<'a> {
@@ -53,6 +55,7 @@ impl<'a> Sampler<'a> {
         }
         let (is_full, count) = (self.filling == Filling::Full, self.count);
         Some(match (text(&schema["type"]), text(&schema["format"])) {
+            ("array", _) if self.filling == Filling::EmptyLists => json!([]),
             ("array", _) => self.elements(&schema["items"]).into(),
             ("object", _) if schema["additionalProperties"].is_object() => {
                 let elements = self.elements(&schema["additionalProperties"]);
@@ -100,7 +103,7 @@ impl<'a> Sampler<'a> {
     fn elements(&mut self, schema: &'a Value) -> Vec<Value> {
         let count = match self.filling {
             Filling::Full => 2,
-            Filling::Zeros | Filling::BareStructs => 1,
+            Filling::Zeros | Filling::BareStructs | Filling::EmptyLists => 1,
             Filling::EmptyCollections | Filling::Sparse => 0,
         };
         (0..count).filter_map(|_| self.value(schema)).collect()

@@ -194,7 +194,7 @@ async fn a_deletion_during_a_move_is_reported_and_a_move_is_none() {
     let [long_before, during, ..] = &Vec::from_iter(held_by(&first.shards))[..] else { panic!() };
     first.stage.delete::<ConfigMap>(long_before).await;
     assert_eq!(first.stage.log.take().await, [&**long_before]);
-    sleep(SECOND * 10).await;
+    sleep(SECOND * 120).await;
 
     // It dies without releasing anything.
     first_running.0.abort();
@@ -204,6 +204,34 @@ async fn a_deletion_during_a_move_is_reported_and_a_move_is_none() {
     sleep(SECOND * 19).await;
     assert_eq!(second.stage.log.take().await, [&**during]);
     assert_eq!((held_by(&second.shards).len(), stage.log.take().await.len()), (NAMES, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deletion_that_the_old_holder_could_not_report_is_reported_by_the_new_one() {
+    let first = Replica::first().await;
+    let second = first.peer("the second");
+    let idle = async |_, _| Ok::<_, String>(Action::await_change());
+    let ((failing, stop_first), (working, _stop)) = (first.controller(), second.controller());
+    tokio::spawn(
+        failing.run(idle, Arc::new(Log::default())).on_delete(async |_, _| Err("no".into())),
+    );
+    let forget = async |map: Arc<ConfigMap>, log: Arc<Log>| {
+        log.push(map.uid().unwrap());
+        Ok(())
+    };
+    tokio::spawn(working.run(idle, second.stage.log.clone()).on_delete(forget));
+    sleep(SECOND * 5).await;
+
+    let (name, mut uids) = (held_by(&first.shards).pop_first().unwrap(), Vec::new());
+    for _ in 0..2 {
+        uids.extend(first.stage.set::<ConfigMap>(&name, json!({})).await.uid());
+        sleep(SECOND).await;
+        first.stage.delete::<ConfigMap>(&name).await;
+    }
+    sleep(SECOND * 60).await;
+    assert_eq!(second.stage.log.take().await.len(), 0);
+    drop(stop_first);
+    assert_eq!(second.stage.log.take().await, uids);
 }
 
 #[tokio::test(start_paused = true)]
@@ -275,6 +303,6 @@ async fn a_leader_or_other_settings_keep_a_replica_from_working_and_it_says_whic
     let _running = odd.run();
     sleep(SECOND * 60).await;
     assert_eq!(odd.reconciled().await.len(), 0);
-    assert_eq!(odd.shards.report()["refusedBy"], "shards v1: 4 buckets by namespace/name");
+    assert_eq!(odd.shards.report()["refusedBy"], "shards v1: 4 buckets by namespace/name, for 15s");
     assert_eq!(held_by(&first.shards).len(), NAMES);
 }

@@ -137,7 +137,7 @@ async fn on_a_real_server_the_documented_role_is_enough_to_share_crash_and_leave
     settles_on(&[&a]).await;
 
     let bucket = admin.get(&format!("{leases}/shop-bucket-5")).await["metadata"].take();
-    let layout = "shards v1: 6 buckets by namespace/name";
+    let layout = "shards v1: 6 buckets by namespace/name, for 15s";
     assert_eq!(bucket["labels"], json!({ "keelwatch.dev/shards": "shop" }));
     assert_eq!(bucket["annotations"], json!({ "keelwatch.dev/shards-layout": layout }));
     assert_eq!(admin.get(&format!("{leases}/shop")).await["spec"]["holderIdentity"], layout);

@@ -87,7 +87,7 @@ fn a_double_has_an_exponent_only_if_it_is_extreme() {
 fn each_release_has_its_own_empty_values_and_reads_the_fields_of_all() {
     let template = |minor| {
         let resources = nested(2, &[nested(40, &[])]);
-        json_in(Release::of(minor).unwrap(), "v1", "PodTemplate", &[field(2, resources)])
+        json_in(Release::of(minor, 0).unwrap(), "v1", "PodTemplate", &[field(2, resources)])
     };
     let spec = r#""spec":{"containers":null,"resources":{}}}}"#;
     let null = r#""creationTimestamp":null"#;
@@ -100,7 +100,25 @@ fn each_release_has_its_own_empty_values_and_reads_the_fields_of_all() {
     for minor in [34, 999] {
         assert_eq!(template(minor), format!(r#"}},"template":{{"metadata":{{}},{spec}"#));
     }
-    assert_eq!(Release::of(28), None);
+    assert_eq!(Release::of(28, 99), None);
+}
+
+#[test]
+fn a_patch_release_can_change_them_too() {
+    let has_null = |(minor, patch)| {
+        let rule = nested(2, &[nested(11, &[nested(1, &[field(1, "Count")])])]);
+        json_in(Release::of(minor, patch).unwrap(), "batch/v1", "Job", &[rule])
+            .contains("onExitCodes")
+    };
+    let releases = [(29, 7), (29, 8), (30, 3), (30, 4), (31, 0)];
+    assert_eq!(releases.map(has_null), [true, false, true, false, false]);
+}
+
+#[test]
+fn a_list_that_has_a_message_of_its_own_is_never_null() {
+    let spec = nested(2, &[map_entry(6, "a", ""), map_entry(6, "b", field(1, "c"))]);
+    let json = body_of("certificates.k8s.io/v1", "CertificateSigningRequest", &[spec]);
+    assert!(json.contains(r#""extra":{"a":[],"b":["c"]}"#), "{json}");
 }
 
 #[test]

@@ -45,6 +45,8 @@ fn a_version_left_in_protobuf_is_replaced() {
 fn an_unknown_field_makes_the_object_incomplete_and_costs_only_itself() {
     let plain = decode(protobuf(RBAC, "Role", &[metadata(&[])])).unwrap();
     assert!(!plain.metadata().is_incomplete());
+    let with_cluster_name = decode(protobuf(RBAC, "Role", &[metadata(&[field(15, "")])])).unwrap();
+    assert!(!with_cluster_name.metadata().is_incomplete());
     let (partial, key) = (select(&roles().with_metadata_only(true)), "/registry/roles/ns/a");
     for (fields, is_in_metadata) in
         [(metadata(&[field(99, "new")]), true), ([metadata(&[]), number(98, 0)].concat(), false)]
@@ -61,7 +63,8 @@ fn an_unknown_field_makes_the_object_incomplete_and_costs_only_itself() {
 #[test]
 fn empty_values_are_spelled_as_in_the_release_that_is_given() {
     let has_null = |minor| {
-        let role = decode_with(&Codec::default().kubernetes_minor(minor), protobuf_role()).unwrap();
+        let role =
+            decode_with(&Codec::default().kubernetes_release(minor, 0), protobuf_role()).unwrap();
         role.json().contains(r#""creationTimestamp":null"#)
     };
     assert_eq!([1, 33, 34, 99].map(has_null), [true, true, false, false]);
