@@ -53,7 +53,7 @@ async fn equal_selections_make_one_request_between_them() {
     scene.create("d").await;
     assert_eq!(next(&mut early, 1).await, ["added d"]);
     assert_eq!(next(&mut late, 1).await, ["added d"]);
-    assert_eq!(scene.proxy.log().len(), 1, "{:?}", scene.proxy);
+    assert_eq!(scene.reads().len(), 1, "{:?}", scene.proxy);
 
     drop((early, late));
     assert!(informers.status().is_empty());
