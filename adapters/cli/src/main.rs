@@ -3,6 +3,7 @@
 mod cluster;
 mod completions;
 mod crds;
+#[cfg(feature = "demo")]
 mod demo;
 mod duration;
 mod ending;
@@ -26,6 +27,7 @@ use tracing::level_filters::LevelFilter;
 /// A failure, worded for the person who ran the command.
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
+#[cfg(feature = "demo")]
 const FIRST_STEPS: &str = "\
 Examples:
   keelwatch demo                 # needs no cluster
@@ -33,7 +35,8 @@ Examples:
   keelwatch help mirror          # a command's flags, examples and exit codes";
 
 #[derive(Debug, Parser)]
-#[command(name = "keelwatch", version, about, max_term_width = 100, after_help = FIRST_STEPS)]
+#[command(name = "keelwatch", version, about, max_term_width = 100)]
+#[cfg_attr(feature = "demo", command(after_help = FIRST_STEPS))]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -45,6 +48,7 @@ struct Arguments {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    #[cfg(feature = "demo")]
     Demo(demo::Arguments),
     Watch(watch::Arguments),
     Mirror(mirror::Arguments),
@@ -59,6 +63,7 @@ fn main() -> ExitCode {
     let Arguments { command, verbose } = Arguments::parse();
     log::to_stderr(match command {
         // The failures of a simulated cluster are no trouble of the user's.
+        #[cfg(feature = "demo")]
         Command::Demo(_) => LevelFilter::OFF,
         _ if verbose => LevelFilter::DEBUG,
         _ => LevelFilter::INFO,
@@ -69,14 +74,11 @@ fn main() -> ExitCode {
     })
 }
 
+#[cfg_attr(not(feature = "demo"), expect(unused_variables))]
 fn run(command: Command, verbose: bool) -> Result<ExitCode, Error> {
     match command {
-        Command::Demo(arguments) => {
-            let (screen, verdict) = demo::run(&arguments, &demo::ACTS, verbose);
-            let printed = output::print(&screen);
-            verdict?;
-            printed.map(|()| ExitCode::SUCCESS)
-        }
+        #[cfg(feature = "demo")]
+        Command::Demo(arguments) => run_demo(&arguments, verbose),
         Command::Watch(arguments) => block_on(watch::run(arguments)),
         Command::Mirror(arguments) => block_on(mirror::run(arguments)),
         #[cfg(unix)]
@@ -85,6 +87,18 @@ fn run(command: Command, verbose: bool) -> Result<ExitCode, Error> {
         Command::Crds(arguments) => crds::run(&arguments),
         Command::Completions(arguments) => completions::run(&arguments),
     }
+}
+
+#[cfg(feature = "demo")]
+fn run_demo(arguments: &demo::Arguments, verbose: bool) -> Result<ExitCode, Error> {
+    let (screen, verdict) = demo::run(arguments, &demo::ACTS, verbose);
+    let printed = output::print(&screen);
+    verdict?;
+    printed?;
+    if arguments.seeds.is_none() {
+        output::print(&demo::hunt::run(arguments.seed, verbose)?)?;
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn block_on(command: impl Future<Output = Result<ExitCode, Error>>) -> Result<ExitCode, Error> {

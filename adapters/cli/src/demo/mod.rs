@@ -1,13 +1,15 @@
-//! `keelwatch demo`: the real controllers on the simulator, one act each.
+//! `keelwatch demo`: the real controllers on the simulator, one act each, and then a bug.
 //!
 //! The tests compile this module too, to plant bugs in it, so it uses nothing else of the crate.
 
 pub(crate) mod act;
 pub(crate) mod endpoints;
 pub(crate) mod hub;
+pub(crate) mod hunt;
 mod journal;
 pub(crate) mod mirror;
 mod screen;
+mod stand_ins;
 mod sweep;
 mod user;
 mod words;
@@ -24,11 +26,11 @@ Examples:
   keelwatch demo --seeds 1000
 
 Exit codes:
-  0  every check passed
-  1  a check failed
+  0  every check passed, and the planted bug was found
+  1  a check failed, or the bug was missed
   2  bad arguments";
 
-/// Run the controllers on a simulated cluster, under faults, and tell what happens
+/// Run the controllers on a simulated cluster under faults, then catch a buggy one
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {

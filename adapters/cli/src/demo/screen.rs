@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use keelwatch_sim::FaultKind;
+use keelwatch_sim::{FaultKind, Report};
 
 use super::act::Account;
 use super::sweep::Totals;
@@ -40,6 +40,17 @@ pub(super) fn story(seed: u64, accounts: &[Account], verbose: bool) -> String {
         totals.add(accounts);
         screen += &format!("\n{}", checks(&totals));
     }
+    screen
+}
+
+/// The verdict and the history with which the simulator's report begins, or with `verbose` all of it.
+pub(super) fn finding(report: &Report, verbose: bool) -> String {
+    let report = report.to_string();
+    let paragraphs = report.split("\n\n").take(if verbose { usize::MAX } else { 2 });
+    let purpose =
+        "gives each App a Secret. The simulator has no check written for it, and reports:";
+    let mut screen = format!("\n{HEADING}A buggy operator{HEADING:#} {purpose}\n");
+    screen.extend(paragraphs.flat_map(str::lines).map(|line| format!("  {line}\n")));
     screen
 }
 

@@ -18,7 +18,7 @@ use crate::demo::act::{Account, Act, perform_with};
 use crate::demo::endpoints::PortChange;
 use crate::demo::hub::Distribution;
 use crate::demo::mirror::{Purge, Store};
-use crate::demo::{ACTS, Arguments, Performer, run};
+use crate::demo::{ACTS, Arguments, Performer, hunt, run};
 
 #[track_caller]
 fn assert_caught(buggy: Performer, check: &str, message: &str) {
@@ -205,4 +205,12 @@ fn a_controller_that_never_rests_is_caught() {
         })
     };
     assert_caught(buggy, "quiet", "Namespace default");
+}
+
+#[test]
+fn the_last_act_finds_its_bug_from_any_seed() {
+    for seed in [2, 1000, u64::MAX] {
+        let screen = hunt::run(seed, false).unwrap();
+        assert_eq!(screen.matches("created with UID").count(), 2, "{screen}");
+    }
 }

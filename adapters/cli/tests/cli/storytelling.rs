@@ -25,6 +25,8 @@ async fn it_tells_the_whole_story_in_order() {
         "withdrawn the slice from north and west",
         "the export is gone",
         "Every check passed",
+        "A buggy operator",
+        "there are 2 of Secret default/shop-* of App shop, but 1 in a run without faults",
     ] {
         rest = rest.split_once(words).unwrap_or_else(|| panic!("{words}:\n{screen}")).1;
     }
@@ -36,7 +38,8 @@ async fn each_seed_has_its_own_screen_and_repeats_it() {
     for seed in (0..6).chain([u64::MAX]) {
         let screen = demo(&format!("--seed {seed}")).await;
         assert_eq!(screen, demo(&format!("--seed {seed}")).await);
-        assert!(screen.lines().count() <= 45, "{screen}");
+        let (screen, _report) = screen.split_once("A buggy operator").unwrap();
+        assert!(screen.lines().count() <= 46, "{screen}");
         assert!(screen.lines().all(|line| line.len() <= 100), "{screen}");
         assert!(stories.insert(screen.split_once('\n').unwrap().1.to_owned()), "{screen}");
     }

@@ -1,25 +1,27 @@
-//! A sink in memory, and watches that fail.
+//! A sink that follows a script, and failures that follow a seed.
 
-use std::collections::BTreeMap;
+#[path = "../../../cli/src/demo/stand_ins.rs"]
+mod stand_ins;
+
 use std::sync::Arc;
 
-use keelwatch_kube::registrar::{
-    Held, Outlet, Reasons, Sink, WatchId, Watches, Write, async_trait,
-};
-use keelwatch_kube::{Errors, Failure, FailureKind, Gvk};
+use keelwatch_kube::Errors;
+use keelwatch_kube::registrar::{Held, Watches, Write, async_trait};
 use keelwatch_sim::{Check, Faults, Simulation};
 use keelwatch_testbed::eventually;
 use parking_lot::Mutex;
 
+pub(crate) use stand_ins::{FlakyBackend, Hazards, injected};
+use stand_ins::{FlakyWatches, Keeper, MemorySink, Slip, Versions};
+
 type Script = Box<dyn FnMut(&[Write]) -> Result<(), Errors<usize>> + Send>;
 
+pub(crate) type Memory = MemorySink<Scripted>;
+
 #[derive(Default)]
-pub(crate) struct Memory {
-    /// The version of each object.
-    pub(crate) objects: Mutex<BTreeMap<Held, String>>,
+pub(crate) struct Scripted {
     log: Mutex<Vec<String>>,
-    reasons: Mutex<Reasons>,
-    /// Decides each answer. After a general failure, the writes have been done all the same.
+    /// Decides each answer.
     pub(crate) script: Mutex<Option<Script>>,
     /// Hold this to stall it.
     pub(crate) turnstile: tokio::sync::Mutex<()>,
@@ -33,7 +35,7 @@ impl Memory {
 
     /// The writes since the last call, sorted, as `+Kind key` and `-Kind key`.
     pub(crate) fn take_log(&self) -> Vec<String> {
-        let mut log = std::mem::take(&mut *self.log.lock());
+        let mut log = std::mem::take(&mut *self.keeper.log.lock());
         log.sort();
         log
     }
@@ -44,43 +46,16 @@ impl Memory {
 }
 
 #[async_trait]
-impl Sink for Memory {
-    async fn write(&self, writes: &[Write]) -> Result<(), Errors<usize>> {
+impl Keeper for Scripted {
+    async fn answer(&self, writes: &[Write]) -> Result<(), Errors<usize>> {
         drop(self.turnstile.lock().await);
-        let answer = self.script.lock().as_mut().map_or(Ok(()), |script| script(writes));
-        for (position, write) in writes.iter().enumerate() {
-            if matches!(&answer, Err(Errors::Each(all)) if all.iter().any(|(at, _)| *at == position))
-            {
-                continue;
-            }
-            let (id, mut objects) =
-                (Held::new(write.kind().clone(), write.key().clone()), self.objects.lock());
-            _ = match write.object() {
-                Some(object) => objects.insert(id, object.metadata().version().into()),
-                None => objects.remove(&id),
-            };
-            let sign = if write.object().is_some() { '+' } else { '-' };
-            self.log.lock().push(format!("{sign}{} {}", write.kind().kind(), write.key()));
-        }
-        answer
+        self.script.lock().as_mut().map_or(Ok(()), |script| script(writes))
     }
 
-    async fn inventory(&self) -> Result<Vec<Held>, Failure> {
-        Ok(self.objects.lock().keys().cloned().collect())
+    fn stored(&self, held: &Held, _: Option<String>, now: &Versions) {
+        let sign = if now.contains_key(held) { '+' } else { '-' };
+        self.log.lock().push(format!("{sign}{} {}", held.kind().kind(), held.key()));
     }
-
-    async fn reasons(&self) -> Result<Reasons, Failure> {
-        Ok(self.reasons.lock().clone())
-    }
-
-    async fn set_reasons(&self, reasons: &Reasons) -> Result<(), Failure> {
-        self.reasons.lock().clone_from(reasons);
-        Ok(())
-    }
-}
-
-pub(crate) fn injected() -> Failure {
-    Failure::new(FailureKind::Server, "injected")
 }
 
 /// Seeded failures, which a test can switch on and off.
@@ -103,28 +78,8 @@ impl Dice {
 }
 
 /// Fails starts and stops one by one, and whole calls after doing them.
-pub(crate) struct Flaky<W> {
-    pub(crate) inner: W,
-    pub(crate) dice: Arc<Dice>,
-}
-
-#[async_trait]
-impl<W: Watches> Watches for Flaky<W> {
-    async fn replace(
-        &self,
-        mut stop: Vec<WatchId>,
-        mut start: Vec<Outlet>,
-    ) -> Result<(), Errors<Gvk>> {
-        let mut failed: Vec<_> = stop.extract_if(.., |_| self.dice.fail()).collect();
-        failed.extend(
-            start.extract_if(.., |_| self.dice.fail()).map(|outlet| outlet.watch().clone()),
-        );
-        self.inner.replace(stop, start).await?;
-        if self.dice.fail() {
-            return Err(injected().into());
-        }
-        Errors::each(failed.iter().map(|watch| (watch.kind().clone(), injected())))
-    }
+pub(crate) fn flaky(inner: impl Watches, dice: Arc<Dice>) -> impl Watches {
+    FlakyWatches { inner, slips: move |_: Slip| dice.fail() }
 }
 
 /// For a test that tries every moment of one short life: one run, long enough for a crash, a

@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::runtime::Handle;
 use tokio::time::sleep;
 
-use super::fakes::{Dice, Flaky};
+use super::fakes::{Dice, flaky};
 use super::*;
 
 /// Defines the widgets of `group`, with some of these names.
@@ -267,7 +267,7 @@ async fn a_dangling_watch_stays_open_unheard_until_its_stop_succeeds() {
     let ((admin, process), group) = (as_admin().await, "dangling.example.io");
     let (kind, dice, sink) =
         (stock(&admin, group, &["a"]).await, Dice::new(1, 0), Arc::new(Memory::default()));
-    let watches = Flaky { inner: process.watches(), dice: dice.clone() };
+    let watches = flaky(process.watches(), dice.clone());
     let registrar = started(Registrar::builder(watches, sink.clone()), &[&kind]);
     let (witness, witness_sink) = process.registrar(&[&kind]);
     ready(&registrar).await;
@@ -300,7 +300,7 @@ async fn the_gauges_tell_namesakes_and_errors_apart() {
     }
     admin.create_named(&maps, "bad").await;
     let sink = Arc::new(Memory::default());
-    *sink.script.lock() = Some(Box::new(|writes| {
+    *sink.keeper.script.lock() = Some(Box::new(|writes| {
         let bad = writes.iter().position(|write| write.key().name() == "bad");
         keelwatch_kube::Errors::each(bad.map(|at| (at, fakes::injected())))
     }));

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::fakes::{Dice, Flaky, injected};
+use super::fakes::{Dice, flaky, injected};
 use super::sources::{config, entries, sync_set};
 use super::*;
 
@@ -43,7 +43,7 @@ impl Outside {
     fn new(seed: u64) -> Self {
         let (sink, dice) = (Arc::new(Memory::default()), Dice::new(seed, 15));
         let sink_dice = dice.clone();
-        *sink.script.lock() = Some(Box::new(move |writes| match sink_dice.fail() {
+        *sink.keeper.script.lock() = Some(Box::new(move |writes| match sink_dice.fail() {
             true => Err(injected().into()),
             false => Errors::each(
                 (0..writes.len()).filter(|_| sink_dice.fail()).map(|at| (at, injected())),
@@ -90,7 +90,7 @@ async fn run_mirror(env: Env, Outside { sink, dice }: Outside, forgets_inventory
     let builder = Mirror::builder(&process.informers, &process.discovery)
         .kinds(["no".parse().unwrap()])
         .seed(env.seed());
-    let watches = Flaky { inner: process.watches(), dice };
+    let watches = flaky(process.watches(), dice);
     let _mirror = match forgets_inventory {
         true => builder.start_with(watches, Forgetful(sink)).unwrap(),
         false => builder.start_with(watches, sink).unwrap(),

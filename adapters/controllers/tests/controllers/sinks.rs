@@ -34,10 +34,10 @@ async fn a_stalled_registrar_and_one_that_leaves_mid_replay_harm_no_other() {
         [(); 2].map(|()| process.registrar(&[&core("ConfigMap")]));
     sleep(SECOND).await;
     stalled_sink.take_log();
-    let stall = stalled_sink.turnstile.lock().await;
+    let stall = stalled_sink.keeper.turnstile.lock().await;
 
     let leaving_sink = Arc::new(Memory::default());
-    let replay = leaving_sink.turnstile.lock().await;
+    let replay = leaving_sink.keeper.turnstile.lock().await;
     let one_by_one = Config::default().batch_size(1);
     let leaving = started(
         Registrar::builder(process.watches(), leaving_sink.clone()).config(one_by_one),
@@ -67,16 +67,16 @@ async fn a_sink_that_hangs_or_panics_is_tried_again() {
     let (_, process) = with_maps(1).await;
     let (registrar, sink) = process.registrar(&[&core("ConfigMap")]);
     let failure = || registrar.status().sink_failure.map(|failure| failure.to_string());
-    let hang = sink.turnstile.lock().await;
+    let hang = sink.keeper.turnstile.lock().await;
     sleep(SECOND * 61).await;
     assert_eq!(failure().unwrap(), "timed out: no answer within 60s");
 
-    *sink.script.lock() = Some(Box::new(|_| panic!("on purpose")));
+    *sink.keeper.script.lock() = Some(Box::new(|_| panic!("on purpose")));
     drop(hang);
     sleep(SECOND * 5).await;
     assert_eq!(failure().unwrap(), "internal error: the sink panicked");
 
-    *sink.script.lock() = None;
+    *sink.keeper.script.lock() = None;
     registrar.ready().await.unwrap();
     assert_eq!((failure(), sink.take_log()), (None, vec!["+ConfigMap default/m0".into()]));
 }
@@ -85,7 +85,7 @@ async fn a_sink_that_hangs_or_panics_is_tried_again() {
 async fn shutdown_finishes_the_batch_under_way_and_begins_no_other() {
     let (_, process) = with_maps(2).await;
     let (sink, one_by_one) = (Arc::new(Memory::default()), Config::default().batch_size(1));
-    let stall = sink.turnstile.lock().await;
+    let stall = sink.keeper.turnstile.lock().await;
     let registrar = started(
         Registrar::builder(process.watches(), sink.clone()).config(one_by_one),
         &[&core("ConfigMap")],

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use keelwatch_sim::Env;
 use keelwatch_tokio::endpoints::{
-    Endpoint, Errors, Failure, FailureKind, Group, GroupBackend, Listing, MemoryBackend, Outcome,
-    Zone, async_trait,
+    Endpoint, Failure, GroupBackend, Limits, MemoryBackend, async_trait,
 };
+use parking_lot::Mutex;
 
 use crate::demo::journal::Journal;
+use crate::demo::stand_ins::{FlakyBackend, Hazards, injected};
 use crate::demo::words::list;
 
 /// The members of each group, by its name and port.
@@ -31,31 +32,29 @@ pub(super) fn describe(routes: &Routes) -> String {
     }))
 }
 
-pub(super) struct Unreliable<B> {
-    pub(super) backend: B,
-    /// Where `backend` keeps its groups.
-    pub(super) groups: Arc<MemoryBackend>,
-    pub(super) journal: Journal,
-    pub(super) env: Env,
+/// `inner` must keep its groups in `groups`.
+pub(super) fn unreliable(
+    inner: impl GroupBackend,
+    groups: Arc<MemoryBackend>,
+    journal: Journal,
+    env: Env,
+) -> impl GroupBackend {
+    let hazards = Narrator { seen: routes(&groups).into(), groups, journal, env };
+    FlakyBackend { inner, hazards, limits: Limits::default() }
 }
 
-impl<B> Unreliable<B> {
-    async fn call<T, E: From<Failure>>(
-        &self,
-        call: impl Future<Output = Result<T, E>>,
-    ) -> Result<T, E> {
-        self.journal.travel().await;
-        self.hazard()?;
-        let before = routes(&self.groups);
-        let result = call.await;
-        self.note(&before, &routes(&self.groups));
-        self.hazard()?;
-        result
-    }
+struct Narrator {
+    groups: Arc<MemoryBackend>,
+    /// The routes after the last call.
+    seen: Mutex<Routes>,
+    journal: Journal,
+    env: Env,
+}
 
+impl Narrator {
     fn hazard(&self) -> Result<(), Failure> {
         if self.env.random_below(10) == 0 && self.journal.admit_fault("balancer error") {
-            return Err(Failure::new(FailureKind::Server, "the load balancer is unwell"));
+            return Err(injected());
         }
         Ok(())
     }
@@ -72,34 +71,19 @@ impl<B> Unreliable<B> {
 }
 
 #[async_trait]
-impl<B: GroupBackend> GroupBackend for Unreliable<B> {
-    async fn inspect(&self, group: &Group) -> Result<Listing, Failure> {
-        self.call(self.backend.inspect(group)).await
+impl Hazards for Narrator {
+    async fn before(&self) -> Result<(), Failure> {
+        self.journal.travel().await;
+        self.hazard()
     }
 
-    async fn create(&self, group: &Group, zone: &Zone) -> Result<(), Failure> {
-        self.call(self.backend.create(group, zone)).await
+    async fn after(&self) -> Result<(), Failure> {
+        let now = routes(&self.groups);
+        self.note(&std::mem::replace(&mut *self.seen.lock(), now.clone()), &now);
+        self.hazard()
     }
 
-    async fn attach(
-        &self,
-        group: &Group,
-        zone: &Zone,
-        endpoints: &[Endpoint],
-    ) -> Result<Vec<Outcome>, Failure> {
-        self.call(self.backend.attach(group, zone, endpoints)).await
-    }
-
-    async fn detach(
-        &self,
-        group: &Group,
-        zone: &Zone,
-        endpoints: &[Endpoint],
-    ) -> Result<Vec<Outcome>, Failure> {
-        self.call(self.backend.detach(group, zone, endpoints)).await
-    }
-
-    async fn delete(&self, group: &Group) -> Result<(), Errors<Zone>> {
-        self.call(self.backend.delete(group)).await
+    fn spoil_one(&self) -> bool {
+        false
     }
 }

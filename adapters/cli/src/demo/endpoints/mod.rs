@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::act::{Act, connect};
 use super::journal::Journal;
 use super::user::{Edit, items, object, text};
-use balancer::{Unreliable, describe, routes};
+use balancer::{describe, routes, unreliable};
 
 const REQUEST: &str = "keelwatch.dev/endpoint-groups";
 const PODS: [(&str, &str); 2] = [("cart-1", "10.0.0.1"), ("cart-2", "10.0.0.2")];
@@ -94,7 +94,7 @@ impl PortChange {
             .cluster_id("demo")
             .wall_clock(move || clock.now())
             .seed(env.seed())
-            .start(Unreliable { backend, groups, journal, env })
+            .start(unreliable(backend, groups, journal, env))
             .expect("the cluster's identifier is valid");
         let informed = || endpoints.status().filter(|status| status.awaited.is_empty());
         self.journal.keep_looking(|| informed().iter().for_each(|status| self.note(status))).await;

@@ -17,7 +17,7 @@ use super::journal::Journal;
 use super::user::{Edit, items, object, text};
 use super::words::list;
 pub(crate) use store::Store;
-use watches::{Running, Stubborn};
+use watches::{Running, stubborn};
 
 pub(crate) struct Purge {
     journal: Journal,
@@ -71,7 +71,14 @@ impl Act for Purge {
     /// No step wants a kind again, so a removal of what is wanted now was wrong when it was made.
     fn is_safe(&self, cluster: &Cluster) -> Result<(), String> {
         let wanted = wanted_kinds(cluster);
-        match self.store.removed().iter().find(|held| wanted.contains(held.kind().kind())) {
+        match self
+            .store
+            .keeper
+            .removed
+            .lock()
+            .iter()
+            .find(|held| wanted.contains(held.kind().kind()))
+        {
             Some(held) => Err(format!("{} {} was purged", held.kind().kind(), held.key())),
             None => Ok(()),
         }
@@ -79,7 +86,7 @@ impl Act for Purge {
 
     fn is_done(&self, cluster: &Cluster) -> Result<(), String> {
         let kinds = wanted_kinds(cluster);
-        let (held, wanted) = (self.store.versions(), versions_of(&kinds, cluster));
+        let (held, wanted) = (self.store.objects.lock().clone(), versions_of(&kinds, cluster));
         if held != wanted {
             return Err(format!("the store holds {}, not {}", describe(&held), describe(&wanted)));
         }
@@ -97,7 +104,7 @@ impl Purge {
         let (informers, discovery) = connect(&env);
         let watches = InformerWatches::new(&informers, &discovery);
         let refusals = 1 + env.random_below(3);
-        let watches = Stubborn::new(watches, refusals, self.running.clone(), self.journal.clone());
+        let watches = stubborn(watches, refusals, self.running.clone(), self.journal.clone());
         let mirror = Mirror::builder(&informers, &discovery)
             .seed(env.seed())
             .start_with(watches, sink)

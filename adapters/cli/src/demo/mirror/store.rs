@@ -1,45 +1,43 @@
-//! A sink in memory, which outlives the mirror's crashes.
+//! A sink in memory, which outlives the mirror's crashes and tells what it holds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use keelwatch_kube::registrar::{Held, Reasons, Sink, Write, async_trait};
-use keelwatch_kube::{Errors, Failure};
+use keelwatch_kube::Errors;
+use keelwatch_kube::registrar::{Held, Write, async_trait};
 use parking_lot::Mutex;
 
 use crate::demo::journal::Journal;
+use crate::demo::stand_ins::{Keeper, MemorySink, Versions};
 use crate::demo::words::{count, list, tally};
 
-pub(crate) struct Store {
+pub(crate) type Store = MemorySink<Narrator>;
+
+#[derive(Default)]
+pub(crate) struct Narrator {
     journal: Journal,
-    versions: Mutex<BTreeMap<Held, String>>,
-    removed: Mutex<BTreeSet<Held>>,
-    reasons: Mutex<Reasons>,
+    /// All that the store has ever held and then been told to remove.
+    pub(super) removed: Mutex<BTreeSet<Held>>,
 }
 
 impl Store {
     pub(super) fn new(journal: Journal) -> Self {
-        let (versions, removed, reasons) = Default::default();
-        Self { journal, versions, removed, reasons }
+        Self { keeper: Narrator { journal, ..Narrator::default() }, ..Self::default() }
+    }
+}
+
+#[async_trait]
+impl Keeper for Narrator {
+    async fn answer(&self, _: &[Write]) -> Result<(), Errors<usize>> {
+        self.journal.travel().await;
+        Ok(())
     }
 
-    /// The version of each object that it holds.
-    pub(super) fn versions(&self) -> BTreeMap<Held, String> {
-        self.versions.lock().clone()
-    }
-
-    /// All that it has ever held and then been told to remove.
-    pub(super) fn removed(&self) -> BTreeSet<Held> {
-        self.removed.lock().clone()
-    }
-
-    /// Stores a version of an object, or removes it.
-    pub(crate) fn set(&self, held: Held, version: Option<&str>) {
-        let (mut versions, mut removed) = (self.versions.lock(), self.removed.lock());
-        match version {
-            Some(version) => drop(versions.insert(held, version.into())),
-            None => removed.extend(versions.remove(&held).map(|_| held)),
+    fn stored(&self, held: &Held, before: Option<String>, now: &Versions) {
+        let mut removed = self.removed.lock();
+        if before.is_some() && !now.contains_key(held) {
+            removed.insert(held.clone());
         }
-        let holding = by_kind(versions.keys());
+        let holding = by_kind(now.keys());
         let text = match removed.is_empty() {
             true => format!("holds {holding}"),
             false => format!("is purged of {}, and holds {holding}", by_kind(removed.iter())),
@@ -51,29 +49,4 @@ impl Store {
 fn by_kind<'a>(objects: impl Iterator<Item = &'a Held>) -> String {
     let tally = tally(objects.map(|held| held.kind().kind()));
     list(tally.into_iter().map(|(number, kind)| count(number, kind)))
-}
-
-#[async_trait]
-impl Sink for Store {
-    async fn write(&self, writes: &[Write]) -> Result<(), Errors<usize>> {
-        self.journal.travel().await;
-        for write in writes {
-            let held = Held::new(write.kind().clone(), write.key().clone());
-            self.set(held, write.object().map(|object| object.metadata().version()));
-        }
-        Ok(())
-    }
-
-    async fn inventory(&self) -> Result<Vec<Held>, Failure> {
-        Ok(self.versions().into_keys().collect())
-    }
-
-    async fn reasons(&self) -> Result<Reasons, Failure> {
-        Ok(self.reasons.lock().clone())
-    }
-
-    async fn set_reasons(&self, reasons: &Reasons) -> Result<(), Failure> {
-        self.reasons.lock().clone_from(reasons);
-        Ok(())
-    }
 }

@@ -4,49 +4,44 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use keelwatch_kube::registrar::{InformerWatches, Outlet, WatchId, Watches, async_trait};
-use keelwatch_kube::{Errors, Failure, FailureKind, Gvk};
+use keelwatch_kube::{Errors, Gvk};
 use parking_lot::Mutex;
 
 use crate::demo::journal::Journal;
+use crate::demo::stand_ins::{FlakyWatches, Slip};
 
 /// The watches that the latest process has started and not stopped.
 pub(super) type Running = Arc<Mutex<BTreeSet<WatchId>>>;
 
-pub(super) struct Stubborn {
+pub(super) fn stubborn(
     inner: InformerWatches,
-    refusals_left: Mutex<u64>,
+    refusals: u64,
+    running: Running,
+    journal: Journal,
+) -> impl Watches {
+    running.lock().clear();
+    let (inner, refusals_left) =
+        (Tracked { inner, running, journal: journal.clone() }, Mutex::new(refusals));
+    let slips = move |slip: Slip| {
+        let mut left = refusals_left.lock();
+        let refuses = slip == Slip::Stop && *left > 0 && journal.admit_fault("refused stop");
+        *left -= u64::from(refuses);
+        refuses
+    };
+    FlakyWatches { inner, slips }
+}
+
+struct Tracked {
+    inner: InformerWatches,
     running: Running,
     journal: Journal,
 }
 
-impl Stubborn {
-    pub(super) fn new(
-        inner: InformerWatches,
-        refusals: u64,
-        running: Running,
-        journal: Journal,
-    ) -> Self {
-        running.lock().clear();
-        Self { inner, refusals_left: refusals.into(), running, journal }
-    }
-
-    fn refuses(&self) -> bool {
-        let mut left = self.refusals_left.lock();
-        let refuses = *left > 0 && self.journal.admit_fault("refused stop");
-        *left -= u64::from(refuses);
-        refuses
-    }
-}
-
 #[async_trait]
-impl Watches for Stubborn {
+impl Watches for Tracked {
     async fn replace(&self, stop: Vec<WatchId>, start: Vec<Outlet>) -> Result<(), Errors<Gvk>> {
-        let (refused, stop): (Vec<_>, Vec<_>) = stop.into_iter().partition(|_| self.refuses());
         self.running.lock().retain(|watch| !stop.contains(watch));
         self.running.lock().extend(start.iter().map(|outlet| outlet.watch().clone()));
-        self.inner.replace(stop, start).await?;
-        self.journal.stir();
-        let failure = Failure::new(FailureKind::Server, "it refuses");
-        Errors::each(refused.iter().map(|watch| (watch.kind().clone(), failure.clone())))
+        self.inner.replace(stop, start).await.inspect(|()| self.journal.stir())
     }
 }

@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
-use super::flaky::Flaky;
+use super::flaky::Mishaps;
 use super::*;
-use crate::fakes::{Dice, briefly};
+use crate::fakes::{Dice, FlakyBackend, briefly};
 
 const SEEDS: u64 = 40;
 const NODES: [(&str, &str); 2] = [("n0", "x"), ("n1", "y")];
@@ -108,10 +108,12 @@ async fn control(env: Env, Outside { backend, dice, moments, .. }: Outside, plan
         is_planned || for_death.fail() && for_death.fail()
     };
     let identity = if plan.changes_identity { env.random_below(1 << 20) } else { 0 };
+    let hazards = Mishaps { dice, dies: Box::new(dies), death: death.clone() };
+    let limits = keelwatch_tokio::endpoints::GroupBackend::limits(&backend).with_batch(2);
     let _endpoints = builder(env.client(), env.seed())
         .cluster_id(format!("sim{identity}"))
         .wall_clock(move || clock.now())
-        .start(Flaky { inner: backend, dice, dies: Box::new(dies), death: death.clone() })
+        .start(FlakyBackend { inner: backend, hazards, limits })
         .unwrap();
     death.notified().await;
 }
