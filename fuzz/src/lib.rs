@@ -1,4 +1,4 @@
-//! What the fuzz targets share. `docs/fuzzing.md` says what each of them checks.
+//! What the fuzz targets share. `docs/internals/fuzzing.md` says what each of them checks.
 
 pub mod json;
 pub mod protobuf;

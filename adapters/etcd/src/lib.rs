@@ -18,6 +18,23 @@
 //! [`Etcd::watch`] gives a plain stream of events instead.
 //!
 //! Building this crate takes `protoc`, on the `PATH` or named by `PROTOC`.
+//!
+//! # Limits
+//!
+//! | Limit | Default | Setting | Past it |
+//! |---|---|---|---|
+//! | One value | 16 MiB | `Codec::max_value_bytes` | It is unreadable |
+//! | The JSON that protobuf becomes | 128 MiB | | The same |
+//! | Nesting in protobuf | 100 | | The same |
+//! | Time to read a page or to open a watch | 30 s | `Config::response_timeout` | The next member is asked |
+//! | Time to decode a value | The same | | The watch ends before it, and an informer tries again |
+//! | Keys in a page | 1,000, and at most 10,000 | `Config::page_size` | |
+//! | One response | 64 MiB | | A page is halved and read again |
+//! | One revision | 256 MiB | `Config::max_revision_bytes` | The watch ends |
+//! | Events that wait for the consumer | 100, or 16 MiB, plus one response | `Config::buffer` | Reading pauses |
+//! | Values being decoded | 10 | `Config::concurrency` | |
+//!
+//! A dead connection is noticed within 20 s.
 
 mod builder;
 mod driver;

@@ -28,6 +28,7 @@ const GATHERING: Duration = Duration::from_millis(20);
 /// Between calls it remembers only when it last reloaded, so several processes can take turns at one
 /// HAProxy and folder. It writes nothing until it takes charge or is asked to change something. From
 /// then on, `inspect` also notes in the folder which members have come up, for reloads by others.
+#[doc = include_str!("calls.md")]
 #[derive(Debug)]
 pub struct Haproxy {
     settings: Arc<Settings>,

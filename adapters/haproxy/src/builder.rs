@@ -84,6 +84,9 @@ impl HaproxyBuilder {
     ///
     /// They must be options that `add server` takes. Without `check`, nothing is checked. With a
     /// `port`, nodes are checked there, whatever [`set_check`](crate::GroupBackend::set_check) says.
+    ///
+    /// There may be up to 56 plain words in 1,000 bytes. `id`, `track`, `disabled`, `enabled`, `agent-check` and
+    /// `no-check` are refused. A change applies to new members only, and to a group's nodes at its next `set_check`.
     pub fn server_options(self, options: impl Into<String>) -> Self {
         Self { options: options.into(), ..self }
     }
@@ -91,6 +94,7 @@ impl HaproxyBuilder {
     /// The least time between two of its reloads, up to 30 s. The default is 10 s.
     ///
     /// A reload restarts every health check, so leave time for one to pass or fail often enough.
+    /// A change of how nodes are checked may add one reload in each interval.
     pub fn reload_interval(self, interval: Duration) -> Self {
         Self { interval: interval.min(LONGEST_INTERVAL), ..self }
     }

@@ -55,6 +55,22 @@ impl Informers {
     ///
     /// Each call makes a new one, so keep it or its clones.
     ///
+    /// | The write | The object's next run waits |
+    /// |---|---|
+    /// | Create, replace, patch, apply, status or delete | Until the informer has that change |
+    /// | Delete a collection, or evict | Until the informer has caught up with a list made afterwards |
+    /// | Its reply was lost, or was a server error | The same. The list is made a second later, in case the server is still at work |
+    /// | No informer watches its kind or namespace | Not at all |
+    /// | It is outside an informer's selectors | For about 100 ms, until a list of that one name shows that no event will come |
+    /// | It met a conflict, or deleted what was gone already | Until the informer has caught up with a list of that one name |
+    /// | A dry run, another refusal, or a write that changes nothing | Not at all |
+    ///
+    /// Those lists ask for metadata only, and need no permission that the informer lacks. An informer makes only
+    /// one at a time that covers more than one name, and at most four a second. A write that the watch shows in time costs no request.
+    ///
+    /// kube's default client repeats a request that got 429, 503 or 504. This one leaves that to the next run if
+    /// the request has a `generateName`, since the first may have made its object.
+    ///
     /// # Panics
     ///
     /// Outside a tokio runtime, or if the informers were [built from a source](Self::builder_from).

@@ -41,6 +41,23 @@
 //! controller.handle(now, Input::Shown(run.ticket, 0));
 //! assert!(matches!(controller.poll_output(), Some(Output::Run(_))));
 //! ```
+//!
+//! # How it works
+//!
+//! A controller runs its queue only while it is working:
+//!
+//! ```text
+//!             caches synced           a term begins                 caches as new as the term
+//!   Starting ---------------> Resting -------------> Catching up ---------------------------> Working
+//!                                ^                                                              |
+//!                                +-------------- the term ends, and runs are aborted -----------+
+//! ```
+//!
+//! Without an election it goes straight to Working. The client notes a run's writes in a task-local list,
+//! and each informer says when it has them. If no event comes for one, the informer lists the objects that
+//! it may have changed. It then waits for the newest of those, and for the deletion of any that the list
+//! lacks. The list's own version would not do: it counts the writes of all kinds, so a quiet watch may never
+//! reach it.
 
 mod buckets;
 mod caches;

@@ -18,6 +18,21 @@
 //! assert!(matches!(catalog.resolve(&"pods.metrics.k8s.io".parse()?), Err(Unresolved::Unavailable { .. })));
 //! # Ok::<(), keelwatch_core::discovery::InvalidKindName>(())
 //! ```
+//!
+//! # How it works
+//!
+//! Discovery asks only while a name is wanted:
+//!
+//! ```text
+//!          a name is wanted              answer, failure or timeout
+//!   Idle --------------------> Fetching ----------------------------> Pausing
+//!    ^                          |   ^                                  |   |
+//!    |                          |   +------ due, or asked again -------+   |
+//!    +--------------------------+------- no name is wanted ----------------+
+//! ```
+//!
+//! If a new answer would rest on something that the documents lack, Fetching has a second step, in which
+//! the server itself is asked.
 
 mod catalog;
 mod machine;

@@ -47,6 +47,18 @@
 //!     ["ensure record shop/web", "inspect group web", "create group web, zone a", "annotate Service shop/cart"],
 //! );
 //! ```
+//!
+//! # How it works
+//!
+//! Each worker keeps two facts per endpoint: whether it is wanted, and what the load
+//! balancer last confirmed, which is absent, attached, draining or unknown. A change of members needs no
+//! listing first. A listing is not believed about an endpoint whose operation overlapped it. Slices are
+//! indexed by address and members by what is due, so a Pod's change touches only its own address.
+//!
+//! A change of members goes ahead of the routine listings that follow a restart or look for drift. At most
+//! eight of those are under way at once, or two while changes are being made, so a slow load balancer has
+//! few of them queued. They still get every eighth turn, and one that takes over five seconds holds up no
+//! other. One Service gets at most a quarter of the calls that the load balancer allows at once.
 
 mod calculate;
 mod cluster;

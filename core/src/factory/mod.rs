@@ -25,6 +25,15 @@
 //! assert_eq!(factory.poll_output(), Some(Output::Stop(first.informer())));
 //! # Ok::<(), keelwatch_core::Stopped>(())
 //! ```
+//!
+//! # How it works
+//!
+//! A factory counts the users of each informer:
+//!
+//! ```text
+//!   first request            its phase is started,              last user leaves,
+//!   -------------> Held ---- and the gate is open ----> Running --- or all stop ---> Stopped
+//! ```
 
 mod config;
 mod identity;

@@ -52,6 +52,22 @@
 //! fanout.handle(now, source(true, Demand::Nothing));
 //! assert_eq!(obey(&mut fanout, now), ["withdraw edge/settings in east", "remove the finalizer from shop/settings"]);
 //! ```
+//!
+//! # How it works
+//!
+//! A fan-out takes each source through these states:
+//!
+//! ```text
+//!               wants copies, and the finalizer is confirmed
+//!   Unguarded ------------------------------------------------> Distributing
+//!       ^                                                        |       ^
+//!       |                                       wants nothing    v       | wants copies
+//!       +--- every copy is gone, and then the finalizer ------- Withdrawing
+//! ```
+//!
+//! It hears of each copy from both a watch and the replies to its own writes, and compares versions
+//! only for equality. While a reply is ahead of the watch, it ignores the versions that it has overwritten.
+//! Anything else that differs makes the place unknown, and is settled by a read.
 
 mod adoption;
 mod answers;

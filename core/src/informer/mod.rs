@@ -38,6 +38,25 @@
 //! assert_eq!(informer.poll_change(subscriber), Some(Change::Synced));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # How it works
+//!
+//! An informer follows the server with one request at a time:
+//!
+//! ```text
+//!              whole list                       closed with progress
+//!   Listing ---------------> Watching ------------------------------> Watching
+//!    ^  ^                     ^    |
+//!    |  |   server is behind  |    | silent
+//!    |  +------------------- Probing <--+
+//!    |                          ^
+//!    | history lost             | otherwise
+//!    +------- Backing off ------+            any failure leads to Backing off
+//! ```
+//!
+//! After a failure, a verifier runs beside the watch. It starts out doubting every stored key. A matching
+//! item of its list, or any event of the watch, clears a key. If some are left once the watch has caught
+//! up with the list, the informer goes back to Listing.
 
 mod barriers;
 mod catch_up;

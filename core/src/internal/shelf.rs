@@ -3,6 +3,13 @@
 //! A value that is decoded for the first time joins a short queue, so one pass over a store costs
 //! no memory. Leaving the queue, it leaves a note. A value that is decoded again while its note
 //! lasts is kept for as long as it is read and the process has room.
+//!
+//! - The queue holds 1 MiB, which the watches of an informer divide. A note takes 80 bytes, which the
+//!   budget does not count.
+//! - The next version of a kept value that was read is kept at once.
+//! - Values and notes last for three to three and a half minutes after their last read.
+//! - When the budget is spent, only one newcomer in 16 displaces an idle value of the largest shelf. If all
+//!   did, a scan that is a little too large would evict each value just before it needed it.
 
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;

@@ -19,6 +19,19 @@
 //! assert_eq!(lease.poll_output(), Some(Output::Acquired));
 //! assert!(lease.term(now).is_some());
 //! ```
+//!
+//! # How it works
+//!
+//! A lease's candidate may work only until its last confirmed write is too old:
+//!
+//! ```text
+//!                 free, or unchanged for its duration, and our write is confirmed
+//!   Contending -------------------------------------------------------------------> Leading
+//!    |      ^                                                                       |    |
+//!    |      +------------------ not renewed in time, or taken ----------------------+    |
+//!    +--- release ---> Releasing <------------------- release ---------------------------+
+//!                          +--- confirmed, not needed or given up ---> Finished
+//! ```
 
 mod config;
 mod machine;

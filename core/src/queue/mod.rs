@@ -19,6 +19,17 @@
 //! queue.handle_timeout(queue.deadline().expect("it will be tried again"));
 //! assert!(matches!(queue.poll_output(), Some(Output::Run { key: "cart", .. })));
 //! ```
+//!
+//! # How it works
+//!
+//! A queue has one state per key:
+//!
+//! ```text
+//!         added             due             a slot is free
+//!   Idle -------> Delayed -------> Ready -----------------> Running ---- done ----> Idle
+//!                    ^                                         |
+//!                    +--- failed, requeued or added again -----+
+//! ```
 
 mod config;
 mod lanes;

@@ -44,6 +44,13 @@
 //! assert!(registrar.watch_set().is_ready());
 //! # Ok::<(), keelwatch_core::registrar::InvalidPattern>(())
 //! ```
+//!
+//! # How it works
+//!
+//! A registrar keeps two facts per object: what its watch last said, and what the sink last confirmed.
+//! Both are handles that it shares with the informer. A write is derived from the two when its turn comes,
+//! so a purge or a refill can never overtake a newer state. While nothing is due, it asks the sink whether
+//! it still has what it confirmed.
 
 mod audit;
 mod config;

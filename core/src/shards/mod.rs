@@ -39,6 +39,20 @@
 //! assert!(shards.permits(now, &permit));
 //! shards.end_work(now, permit);
 //! ```
+//!
+//! # How it works
+//!
+//! A replica holds a permit for each piece of work in a bucket, and releases the bucket's Lease only when it has
+//! none. While it holds that Lease and the set's own, the bucket is in one of these states:
+//!
+//! ```text
+//!          assigned elsewhere               work outlasts the patience
+//!   Open ----------------------> Closing ------------------------------> Lingering (open again)
+//!    ^                            |    ^                                     |
+//!    |                    no work |    +-------- that work has ended --------+
+//!    |        assigned here       v
+//!    +-------------------------- Shut --- no work, and not assigned here ---> released
+//! ```
 
 mod assignment;
 mod buckets;

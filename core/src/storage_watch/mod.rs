@@ -27,6 +27,20 @@
 //! assert!(matches!(watch.poll_output(), Some(Output::Watch { revision: 7, .. })));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # How it works
+//!
+//! A storage watch makes one request at a time, and none while its buffer is full:
+//!
+//! ```text
+//!   Reading pages --- last page ---> Watching --- disconnected ---> next member, or backing off
+//!                                       ^                                    |
+//!                                       +------ Checking the revision <------+
+//! ```
+//!
+//! It takes in only whole revisions, so it can resume after the last of them. It asks etcd to start *at*
+//! that revision and skips its events: started one later, etcd 3.4 drops a delete without a word if a
+//! compaction landed exactly there.
 
 mod config;
 mod event;

@@ -54,6 +54,35 @@
 //! assert_eq!(obey(&mut manager, now), ["stop 9090", "delete web", "forget web"]);
 //! # Ok::<(), keelwatch_core::syncer::InvalidName>(())
 //! ```
+//!
+//! # How it works
+//!
+//! A syncer manager has at most one worker per group name, and starts it only after its record:
+//!
+//! ```text
+//!             record ensured               confirmed
+//!   Stopped -----------------> Starting -------------> Running
+//!    |   ^                      |   |                     |
+//!    |   +---- start failed ----+   | unwanted, changed   | unwanted or changed
+//!    |   |                          v or no answer        |
+//!    |   +---- stop confirmed --- Stopping <--------------+
+//!    v
+//!   unwanted, on a complete view: delete the group, then the record
+//! ```
+//!
+//! # What to tell it
+//!
+//! | You call | When |
+//! |---|---|
+//! | `ensure(service, uid, ports)` | A Service has changed. `PortMap::diff` shows what that means for each port |
+//! | `stop(service)` | It is gone, or wants nothing |
+//! | `doubt(service)` | Its request cannot be understood, so all that it has must stay |
+//! | `see_record`, `forget_record` | For each stored record at the start, and for changes if you watch them |
+//! | `set_complete(true)` | All Services and records have been given. Nothing is collected before |
+//! | `status(service)` | For the counts of successes, errors and pending ports, and every error |
+//!
+//! A port's identity is its number, name, target, group and mode. When that changes, its worker is
+//! replaced, and a group that keeps its name keeps its record. A change of only the gate disturbs nothing.
 
 mod claim;
 mod config;

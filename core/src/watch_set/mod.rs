@@ -49,6 +49,19 @@
 //! obey(&mut set, now, &nothing);
 //! assert_eq!((set.running(), set.dangling()), (&pods, &nothing));
 //! ```
+//!
+//! # How it works
+//!
+//! A watch set has at most one watch per kind:
+//!
+//! ```text
+//!             wanted              confirmed             first list stored
+//!   Stopped ----------> Starting -----------> Listing -------------------> Synced
+//!      ^                 |    |                  |                           |
+//!      +--- start failed +    | outcome unknown  | dropped, or ended         |
+//!      |                      v                  v                           |
+//!      +---- stop confirmed ------- Dangling <-------------------------------+
+//! ```
 
 mod config;
 mod entry;

@@ -1,4 +1,10 @@
 //! What the ready-made controllers read from objects and keep on disk.
+//!
+//! | Input | Checks |
+//! |---|---|
+//! | Annotations | Requests agree with a second reading. Statuses and the marks on copies round-trip |
+//! | A node's Pod ranges | They agree with `std` |
+//! | The mirror's journal and paths | The claims are the sum of the whole lines. Each object has its own file inside the folder |
 
 #![no_main]
 

@@ -1,4 +1,10 @@
 //! The core's small grammars, and the discovery documents that give kinds their names.
+//!
+//! | Input | Checks |
+//! |---|---|
+//! | Kinds, namespace patterns, groups, zones, addresses | They display as they were written. Patterns agree with a plain glob, and addresses with `std` |
+//! | `continue` tokens | A page's token leads to the next page, and none leads out of its range |
+//! | Discovery documents | The aggregated and older forms give the same answer. Damage never means "no such kind" |
 
 #![no_main]
 

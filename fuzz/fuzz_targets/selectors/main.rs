@@ -1,4 +1,9 @@
 //! Label and field selectors, and the keys in etcd that they lead to.
+//!
+//! | Input | Checks |
+//! |---|---|
+//! | Label and field selectors | The storage codec's parser and the simulator's refuse the same ones and choose the same objects |
+//! | Keys in etcd | A range holds its namespace and no other. An object under another's key is refused |
 
 #![no_main]
 

@@ -16,7 +16,7 @@ async fn the_documented_deployment_is_accepted_and_its_replicas_hand_over() {
     kubectl(&plane, "create -f -", &finish(isolated(KEELWATCH, "crds fleet-hub")).await.stdout)
         .await;
     create_documented_roles(&plane, "fleet-hub").await;
-    let manual = manual("deployment");
+    let manual = manual("guides/deployment");
     for yaml in manual.split("```").filter_map(|block| block.strip_prefix("yaml")) {
         kubectl(&plane, "apply --validate=strict --warnings-as-errors -f -", yaml).await;
     }

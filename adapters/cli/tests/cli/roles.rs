@@ -35,7 +35,7 @@ pub(crate) async fn kubectl(plane: &ControlPlane, arguments: &str, input: &str) 
 
 /// Creates the roles in the manual's section on `command`.
 pub(crate) async fn create_documented_roles(plane: &ControlPlane, command: &str) {
-    let manual = manual("permissions");
+    let manual = manual("reference/permissions");
     let (_, section) = manual.split_once(&format!("## `{command}`")).unwrap();
     let yaml = section.split("```").nth(1).unwrap().strip_prefix("yaml").unwrap();
     kubectl(plane, "create -f -", yaml).await;

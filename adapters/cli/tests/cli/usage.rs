@@ -27,12 +27,12 @@ fn flags_in(help: &str) -> impl Iterator<Item = &str> {
 
 #[tokio::test]
 async fn every_command_has_examples_and_exit_codes_and_each_flag_is_in_the_manual() {
-    let shared = manual("cli");
+    let shared = manual("reference/cli");
     for (name, help) in commands().await {
         assert!(help.contains("\nExamples:\n") && help.contains("\nExit codes:\n"), "{help}");
         assert!(shared.contains(&format!("`{name}")), "{name} is not in the manual");
-        let own = shared.contains(&format!("({name}.md)")).then(|| manual(&name));
-        let pages = own.unwrap_or_default() + &shared;
+        let own = Some(format!("guides/{name}")).filter(|page| shared.contains(page));
+        let pages = own.map(|page| manual(&page)).unwrap_or_default() + &shared;
         for flag in flags_in(&help) {
             let is_named = [' ', '`'].iter().any(|end| pages.contains(&format!("`{flag}{end}")));
             assert!(is_named, "{name} {flag} is not in the manual");

@@ -20,6 +20,25 @@ type Origin = dyn Fn(&Value) -> Option<(Key, String)> + Send + Sync;
 /// A [`Cluster`] whose copies are Kubernetes objects. The [module](super) has an example.
 ///
 /// It needs `get`, `list`, `watch`, `create`, `patch` and `delete` on their kind.
+///
+/// # Fields that cannot change
+///
+/// When the server rejects an update for an immutable field, the new copy is created as a dry run. If that
+/// passes, the old copy is deleted and the new one created.
+///
+/// | Case | What happens |
+/// |---|---|
+/// | Validation, admission or a quota refuses the dry run | The old copy stays, with a `CopyFailed` Event, and the fan-out keeps trying. A quota needs room for one more, as the old copy still counts |
+/// | An admission policy forbids the update | The same. A replacement is never used to get around it |
+/// | The server only refuses to remove what others have added, such as a claim's `volumeName` or a Job's `selector` | The copy is updated, and keeps those fields |
+/// | The copy is a `PersistentVolumeClaim`, whose data would be lost, or a Service with a `clusterIP` that a dry run cannot show to be free | It stays, with a `CopyFailed` Event |
+/// | The old copy has someone's finalizer | The new one is created when they have let it go |
+/// | The old copy has other labels or annotations | They go with it, as when a deleted copy is repaired |
+/// | The new copy needs replacing in turn, and its source has not changed | It stays, with a `CopyFailed` Event, until the source changes or the process restarts |
+///
+/// A ConfigMap or a Secret is only data, and is replaced whatever has made it differ. A copy of any other kind
+/// is replaced only if its source has changed, so that no Pod is deleted for what admission has added to it.
+/// The annotation `keelwatch.dev/content` tells that. A copy without it stays, with a `CopyFailed` Event.
 #[derive(Clone)]
 #[must_use]
 pub struct Copies {

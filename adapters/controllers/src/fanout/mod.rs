@@ -21,6 +21,27 @@
 //! fanout.run().await;
 //! # }
 //! ```
+//!
+//! # Repairs and orphans
+//!
+//! - An update or a deletion carries the `resourceVersion` that it was decided on, and a deletion the UID.
+//! - A write that lands after the finalizer has gone, as after a crash or a timeout, leaves an orphan.
+//! - An orphan is collected, once the source's own server has confirmed that the source is gone.
+//! - An edited or deleted copy is repaired as soon as the watch shows it. One that is terminating is made
+//!   again when it has gone. After five repairs in quick succession, further ones back off. So do
+//!   those of a finalizer.
+//! - What a server defaults or prunes is written again at each start of the process, and when someone
+//!   else changes the copy.
+//!
+//! # Unreadable objects
+//!
+//! An informer cannot read an object that is too large, for example.
+//!
+//! If that object is a source, its copies and its finalizer stay as they are, and `status` shows the problem.
+//! It also gets an Event, unless it has been unreadable since the start.
+//!
+//! If it is in a cluster that copies go to, the fan-out reads it directly after each change. Until that read
+//! succeeds, the sources of the same name keep their finalizers. If even its name is unreadable, all sources do.
 
 #[cfg(fuzzing)]
 #[doc(hidden)]

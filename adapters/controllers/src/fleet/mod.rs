@@ -18,6 +18,18 @@
 //! leadership.release().await;
 //! # Ok(()) }
 //! ```
+//!
+//! # Beside fleet-networking
+//!
+//! Where the two controllers disagree, their writes still come to an end:
+//!
+//! | Case | fleet-networking | This hub |
+//! |---|---|---|
+//! | The exporter is not in `status.clusters` | Distributes the export | Withdraws each import and the finalizer once per start. What comes back is left, and listed as unowned |
+//! | The `clusterId` is false | Distributes the export | Records an Event, and lists those imports as unowned |
+//! | The annotation is `{}` or `null` | Withdraws the imports | Records an Event, and changes nothing |
+//! | Two members export one name | Overwrites or deletes the other's import when an export changes | Restores an import that is missing, or that has its mark |
+//! | The `spec` has fields that fleet-networking does not know | Drops them from what it writes | Gives the import those that the export still has |
 
 mod builder;
 mod exports;

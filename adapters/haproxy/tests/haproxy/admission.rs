@@ -114,7 +114,7 @@ async fn a_drained_member_stays_out_across_reloads_and_restarts() {
 
 #[tokio::test]
 async fn with_the_documented_defaults_a_dead_member_fails_no_request_before_its_check() {
-    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/haproxy.md");
+    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/guides/haproxy.md");
     let manual = std::fs::read_to_string(manual).unwrap();
     let defaults = manual.split("\n\n").find(|part| part.starts_with("defaults\n")).unwrap();
     let (rig, (_server, pod)) = (Rig::with(defaults, SLOW_CHECKS).await, origin("pod").await);

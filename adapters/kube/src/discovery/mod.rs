@@ -26,7 +26,11 @@ use fetch::Fetcher;
 /// and every 30 to 60 s otherwise. That needs no permission, and an unchanged answer has no body.
 ///
 /// A server that is starting leaves kinds out of its discovery documents. So a kind is called
-/// unknown only after `/readyz`, and a direct list if its group is known, have confirmed it.
+/// unknown only after `/readyz`, and a direct list if its group is known, have confirmed it. If the user
+/// may not list the kind, `/readyz` and the group's own document decide.
+///
+/// It asks less often if the server is slow to answer. A name that was found stays with its group through
+/// outages, and a category keeps its members.
 ///
 /// ```no_run
 /// use futures_util::StreamExt;

@@ -14,6 +14,7 @@ mod protobuf;
 mod reading;
 mod renewing;
 mod selecting;
+mod tutorial;
 
 use std::time::Duration;
 

@@ -7,6 +7,35 @@ use crate::harness::diff::is_within;
 ///
 /// A *clean run* has the same workload and no faults. A *child* is an object that an operator has
 /// created. Events and Leases are never checked.
+///
+/// # Comparing with a clean run
+///
+/// Only objects that an operator or the test has created are compared, and only if an operator wrote to them.
+/// Fields that the workloads or an actor keep are left out. So are UIDs, timestamps and the order of lists.
+/// Objects with generated names are matched by owner and prefix.
+///
+/// If a difference remains, up to three more clean runs show whether it needs a fault at all:
+///
+/// | In this clean run | So this is no finding |
+/// |---|---|
+/// | Random numbers, names and the time of day differ | A password, an address, or a name that the operator draws |
+/// | The operator has up to six minutes for each write of the workload | A child for a state that the first clean run was too slow to see |
+/// | The operator sleeps through the workload | What depends on how many of the states it saw |
+///
+/// `Backwards` fails only if the two values come in the other order in the clean run. `Churn` is skipped after
+/// a lost Pod or a late write, and `Backwards` after a lost Pod. Neither blames a process for a write that it
+/// made after another had taken its Lease. Nor does `Churn` count what an operator did while a write of the
+/// workload was still on its way to the operator's cache.
+///
+/// # Probes
+///
+/// For `Drift`, the simulator edits or deletes up to three children of different kinds, one at a time. If not
+/// even a restart of the operator puts one right, that is taken as intended, and after such a deletion no other
+/// child is tried. An operator with no watch at all is not probed. CRDs, namespaces, volumes and claims are spared.
+///
+/// For `Deletion`, it deletes the primary objects, newest first. These are the test's objects that own a child
+/// or carry the operator's finalizer, and the workload's custom resources that the operator has read. The
+/// finalizers must come off within 30 minutes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Check {

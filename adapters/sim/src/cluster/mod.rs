@@ -93,6 +93,7 @@ pub(crate) const EPOCH: Timestamp = Timestamp::constant(1_893_456_000, 0);
 /// assert!(cluster.get::<ConfigMap>(Some("default"), "settings").is_some());
 /// # Ok(()) }
 /// ```
+#[doc = include_str!("model.md")]
 #[derive(Clone)]
 pub struct Cluster(Arc<Shared>);
 

@@ -62,6 +62,11 @@ impl Faults {
     }
 
     /// Exactly these faults, whatever the seed.
+    ///
+    /// A fault is due at a time ([`Fault::at`]), or just before a write of the workload ([`Fault::at_change`]).
+    /// With [`Fault::on`] it then waits for a certain request. It is dropped if its moment has not come when
+    /// faults stop, or if it finds nothing to hit, such as a cut while no watch is open. So assert on
+    /// [`Run::faults`](crate::Run::faults), which says how many struck.
     pub fn script(faults: impl IntoIterator<Item = Fault>) -> Self {
         Self { script: faults.into_iter().collect(), ..Self::none() }
     }

@@ -6,6 +6,35 @@ use std::time::Duration;
 use super::Fault;
 
 /// The sorts of fault, for choosing among them and for reading a report.
+///
+/// Some faults fall at random times, and some at start-up. The rest fall next to the workload's writes, when
+/// the controller has work in hand. None depends on a name or a body. Without any fault, a request takes 2 to
+/// 8 ms and a watch event no time. The client has no retry layer.
+///
+/// | `FaultKind` | What the controller sees | By hand, `Fault::` |
+/// |---|---|---|
+/// | `CutWatch` | A watch ends, cleanly or with a connection error | `close_watches`, `cut_watches` |
+/// | `StalledWatch` | A watch is silent for up to about a minute, then catches up | `stall_watches`, `hide_write` |
+/// | `ExpiredHistory` | 410 for an old cursor or page token | `expire_history`, `lose_history` |
+/// | `SlowRequest` | A request, most often a page, takes up to about 3 s | `delay` |
+/// | `LaggingReads` | Events up to about 5 s late, in order; stale answers to reads that allow them | `lag` |
+/// | `Throttled` | 429 in plain text, with `Retry-After` | `reject(429)` |
+/// | `ServerError` | 500, 503 or 504; the request is not applied | `reject(503)` |
+/// | `LostReply` | A connection error, although the write was applied | `lose_reply` |
+/// | `ServerRestart` | Broken watches, refused connections for up to 16 s, then no history | `restart_server` |
+/// | `Crash` | Nothing: it dies between two requests, or before a reply | `crash`, `crash_before_reply` |
+/// | `GracefulRestart` | A request to shut down, and a crash if it still runs 30 s later | `restart_gracefully` |
+/// | `Partition` | Its requests and watches hang for up to about a minute, then go on | `partition` |
+/// | `Pause` | All its tasks freeze for 8 to 64 s, so its lease may have run out | `pause` |
+/// | `LaggingCollector` | The dependents of a deleted object stay for up to about a minute | `lag_collector` |
+/// | `TimeTravel` | It must list again, and a list that allows a stale answer shows the cluster up to about a minute ago | `time_travel` |
+/// | `RivalWrite` | Someone adds a finalizer just before its write, and removes it just after | `rival_write` |
+/// | `Forbidden` | 403 for every request, for up to 32 s | `forbid` |
+/// | `SlowPods` | With workloads, no Pod becomes ready for up to about two minutes | `slow_pods` |
+/// | `LostPod` | With workloads, a running Pod that is not a Job's fails or is evicted | `fail_pod`, `evict_pod` |
+/// | `LateWrite` | If it holds a Lease, it is cut off, and its write is applied up to about a minute later | `late_write` |
+/// | `ShortPages` | One to three objects a page, in lists that set a `limit` | `short_pages` |
+/// | `NoStreamingLists` | 422, or an in-stream 500, for a streaming list | `refuse_streaming_lists`, `fail_streaming_lists` |
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum FaultKind {

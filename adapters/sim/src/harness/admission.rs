@@ -52,6 +52,13 @@ impl Simulation {
     /// `service` is called before the setup, and again after it. Its client acts as the
     /// controller's ServiceAccount, and meets no faults.
     ///
+    /// | Case | What happens |
+    /// |---|---|
+    /// | A write matches a webhook, and there is no service | The run fails. Give one, or add [`skip_webhook`](Self::skip_webhook) |
+    /// | The service answers 404, or with a malformed review or patch | The run fails, even with `failurePolicy: Ignore` |
+    /// | It times out, or answers 5xx | The `failurePolicy` decides |
+    /// | No replica of the controller is running | A webhook with `Ignore` is missed, so the write goes in unchecked. Others still answer, as if the writer had tried until they did |
+    ///
     /// ```
     /// use keelwatch_sim::{Env, Simulation};
     /// # fn router(_: kube::Client) -> axum::Router { axum::Router::new() }

@@ -89,7 +89,16 @@ impl Simulation {
     /// Runs each seed until one fails, and returns its report.
     ///
     /// After each seed's random schedule come up to six runs with one aimed fault, such as a crash
-    /// or a lost reply, until each distinct write of the controller has met those twice.
+    /// or a lost reply, until each of up to 120 targets has been tried twice:
+    ///
+    /// | Target | Fault |
+    /// |---|---|
+    /// | Each distinct write of the controller | A crash before its reply; a lost reply |
+    /// | Its creations and status writes | A cache that lacks that write |
+    /// | Its status writes to an object that is later made again | A delay until then |
+    /// | Its other writes to a user's object | A rival's write |
+    /// | The workload's deletions | A crash; a lagging collector |
+    /// | The workload's last edit of an object | Time travel |
     ///
     /// # Panics
     ///
@@ -109,7 +118,8 @@ impl Simulation {
         self.replay(&seed.into())
     }
 
-    /// Runs one seed and, if it fails, runs it again to see that it repeats and then shrinks it.
+    /// Runs one seed and, if it fails, runs it again to see that it repeats and then shrinks it,
+    /// in up to about 150 runs.
     ///
     /// # Panics
     ///

@@ -39,6 +39,18 @@ pub(super) struct Assertion {
 /// The result is then compared with that of a run without faults. [`Check`](crate::Check) lists what
 /// is checked unasked.
 /// The [crate documentation](crate) has an example.
+///
+/// # Limits
+///
+/// - Panics are heard through a panic hook. If your code sets its own hook later, and does not call the one
+///   before, only a panic of the main future is seen. One in a thread that you start yourself is never seen.
+/// - A loop that never awaits hangs the test.
+/// - A run has a thread of its own, though your closures need not be `Send`. They must not hold a lock's guard
+///   from outside the run, or keep one beyond it.
+/// - tokio installs a signal's handler once for a program. If a run listens for a signal first, no other test
+///   in that binary can catch it.
+/// - `std::process::exit` ends all tests with an error, so let the operator's function return instead. It is
+///   started again 5 s later.
 #[must_use = "a simulation does nothing until it is run"]
 pub struct Simulation {
     pub(super) operators: Vec<Operator>,
@@ -106,6 +118,10 @@ impl Simulation {
 
     /// Plays the user while faults are on. Its own requests meet none. A second workload runs
     /// after the first.
+    ///
+    /// It may outlast the fault period by an hour. In that time, only the faults next to its writes strike, and
+    /// those that still wait for a request. If it waits for the controller, it should count its patience from
+    /// [`Env::since_last_fault`].
     pub fn workload<F>(mut self, workload: impl Fn(Env) -> F + 'static) -> Self
     where
         F: Future<Output = Result<(), Box<dyn Error + Send + Sync>>> + 'static,
@@ -125,6 +141,10 @@ impl Simulation {
     }
 
     /// Adds a check that must hold after each phase and after every request that stores a change.
+    ///
+    /// Changes that the server makes within one request, or that are written through
+    /// [`Cluster::client`](crate::Cluster), may be seen together. A change to a fake is seen at the next stored
+    /// change, or at the end of the phase.
     pub fn always(
         mut self,
         name: impl Into<String>,
@@ -169,13 +189,14 @@ impl Simulation {
     }
 
     /// Sets how long the cluster must then stay unchanged. The default is 11 minutes, and for every
-    /// fourth seed 65 minutes unless the controller keeps sending requests.
+    /// fourth seed 65 minutes, so that it meets an hourly requeue. That ends early once the controller
+    /// has made 400 requests, or in every sixteenth seed 4,000.
     pub fn quiet_period(self, quiet_period: Duration) -> Self {
         Self { quiet_period: Some(quiet_period), ..self }
     }
 
     /// Sets how many requests, or stored changes, make a run a hot loop: 20,000 by default. From
-    /// the quiet period on, the count starts again every ten minutes.
+    /// the quiet period on, the count starts again every ten minutes. Leases do not count.
     pub fn request_limit(self, request_limit: u64) -> Self {
         Self { request_limit, ..self }
     }

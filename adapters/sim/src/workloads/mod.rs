@@ -72,6 +72,25 @@ pub(crate) type Slot = OnceLock<Arc<Shared>>;
 /// assert_eq!(phase(pods.get("bad").await?).as_deref(), Some("Pending"));
 /// # Ok(()) }
 /// ```
+///
+/// # What runs
+///
+/// Each node has a zone of its own. Status comes in separate writes, after seeded delays: a controller reacts
+/// within 0.3 s, and a Pod is ready within about 8 s. Hooks and webhooks see these writes, but faults and RBAC
+/// do not stop them. A refused write is retried, and leaves a warning Event. A timeline shows only milestones,
+/// such as `Pod default/db-0 @31 is ready`. Template hashes differ from a real cluster's.
+///
+/// | Part | Modelled | Left out |
+/// |---|---|---|
+/// | Deployment, ReplicaSet | Both strategies, pausing, the progress deadline, history, adoption | |
+/// | StatefulSet | Both Pod policies, partitions, `OnDelete`, revisions, claims and their retention | `maxUnavailable` |
+/// | DaemonSet | Both strategies, surge, revisions | |
+/// | Job | Completions, indexes, backoff, deadline, suspension, time to live | CronJobs, failure and success policies, limits for each index |
+/// | Scheduler | Node selectors, taints, cordons, gates, required affinity and anti-affinity. Replicas are spread | Resources, preferences, spread constraints, preemption |
+/// | Kubelet | Init containers, sidecars, restarts, readiness gates, graceful deletion. A Pod waits for the ConfigMaps, Secrets and keys that it needs | Liveness probes, `activeDeadlineSeconds`, ephemeral volumes |
+/// | Volumes | Provisioning for any class that exists, static volumes, late binding, expansion, claim protection, reclaiming | Zones, snapshots |
+/// | Service | EndpointSlices | Endpoints, load-balancer status |
+/// | PodDisruptionBudget | Status | The scale of a custom resource |
 #[derive(Clone)]
 pub struct Workloads {
     cluster: Cluster,

@@ -128,12 +128,16 @@ impl Registrar {
     ///
     /// Waived are kinds that are not served or no longer wanted, and objects that are deleted,
     /// excluded, or rejected by the sink three times. The [status](Self::status) names them.
+    ///
+    /// It waits for ever for a kind whose list is forbidden or failing, for an awaited source, and for a sink
+    /// that fails as a whole. A malformed source is waived. Once it is ready it stays so, and later sources and
+    /// objects do not count.
     pub async fn ready(&self) -> Result<(), Stopped> {
         self.wait_until(|machine| machine.watch_set().is_ready()).await
     }
 
     /// Waits until it is [ready](Self::ready), no purge is pending, and the sink has taken the
-    /// objects that it had rejected. A process that makes one copy can exit then.
+    /// objects that it had rejected or lost. A process that makes one copy can exit then.
     pub async fn caught_up(&self) -> Result<(), Stopped> {
         self.wait_until(registrar::Registrar::is_caught_up).await
     }

@@ -17,6 +17,12 @@ use super::{Event, Write};
 /// It gets one call at a time. While it is busy, changes to the same object are merged, so a slow
 /// sink skips states and costs no memory beyond an entry per object. A call that passes its
 /// timeout is dropped, and must have no effect after the next one begins. A panic is a failure.
+///
+/// A batch has up to 256 writes by default. Live changes go ahead of lists and purges.
+///
+/// A general failure, a panic or a minute without an answer pauses all writes and halves the batch. Those
+/// writes may or may not have happened, so they are repeated, behind those of other kinds. If one object fails
+/// like this alone while others succeed, it counts as rejected: at most three for each batch that succeeds.
 #[async_trait]
 pub trait Sink: Send + Sync + 'static {
     /// Does a batch of writes, in any order. No object comes twice in it.
@@ -27,6 +33,9 @@ pub trait Sink: Send + Sync + 'static {
 
     /// The objects that it has from an earlier run. This comes first, and is repeated until it
     /// succeeds. Each will be written again or removed. The default is none.
+    ///
+    /// An object is written again or removed once its kind has been listed. If no source has asked for its kind
+    /// in this run, it is removed only when no source is awaited and each has been understood.
     async fn inventory(&self) -> Result<Vec<Held>, Failure> {
         Ok(Vec::new())
     }
@@ -46,6 +55,9 @@ pub trait Sink: Send + Sync + 'static {
 
     /// The positions of those of its earlier `writes` whose objects it has lost, or has in another
     /// state. It is asked only when no write is due, and about every object within sixty checks.
+    ///
+    /// If it names any, or has failed as a whole, the registrar takes the inventory again, checks all objects
+    /// without a pause, and writes what differs. The status says `restoring` meanwhile.
     async fn check(&self, writes: &[Write]) -> Result<Vec<usize>, Failure> {
         let _ = writes;
         Ok(Vec::new())

@@ -2,6 +2,12 @@
 //!
 //! Objects of one owner differ in a few names, addresses and times. So the first becomes a *base*,
 //! packed against a dictionary, and its siblings and later versions keep only how they differ.
+//!
+//! A base goes with the last of them, and a body that differs too much becomes the next base. Objects
+//! without an owner are grouped by their labels and the start of their names, or else tried against their
+//! neighbour in the list. The dictionary is replaced whenever fresh samples save a tenth more.
+//!
+//! A store's first 256 KiB are not packed, nor are bodies that would shrink by less than a third.
 
 mod body;
 mod dictionary;

@@ -32,7 +32,7 @@ fn asking(group: &str) -> Value {
 
 /// The text of the manual's page from `start` up to `end`.
 fn documented(start: &str, end: &str) -> String {
-    let page = manual("endpoints");
+    let page = manual("guides/endpoints");
     let rest = &page[page.find(start).expect(start)..];
     rest[..rest.find(end).expect(end)].into()
 }

@@ -94,7 +94,7 @@ async fn on_a_real_server_the_documented_role_is_enough_to_share_crash_and_leave
     let plane = ControlPlane::shared().await;
     let (admin, user) = (plane.admin(), plane.new_user());
     admin.namespace("operators").await;
-    let page = include_str!("../../../../../docs/permissions.md");
+    let page = include_str!("../../../../../docs/reference/permissions.md");
     let yaml = page.split("```yaml").find(|block| block.contains("name: shop-operator")).unwrap();
     let role: Value = serde_saphyr::from_str(yaml.split("```").next().unwrap()).unwrap();
     let rbac = "/apis/rbac.authorization.k8s.io/v1/namespaces/operators";

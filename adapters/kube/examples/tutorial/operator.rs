@@ -1,0 +1,45 @@
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use keelwatch_kube::{Action, Controller, Informers};
+use kube::api::{Patch, PatchParams};
+use kube::{Api, Client, Resource, ResourceExt};
+use serde_json::json;
+
+use super::page::Page;
+
+pub(crate) async fn run(client: Client) {
+    let informers = Informers::new(client);
+    informers.start();
+    Controller::new(informers.typed::<Page>())
+        .owns(informers.metadata::<ConfigMap>())
+        .run(reconcile, Arc::new(informers.client()))
+        .await
+        .expect("nothing stops the informers");
+}
+
+async fn reconcile(page: Arc<Page>, client: Arc<Client>) -> kube::Result<Action> {
+    let namespace = page.namespace().unwrap_or_default();
+    let maps = Api::<ConfigMap>::namespaced(Client::clone(&client), &namespace);
+    let pages = Api::<Page>::namespaced(Client::clone(&client), &namespace);
+
+    let mut map = ConfigMap::default();
+    map.owner_references_mut().extend(page.controller_owner_ref(&()));
+    map.data = Some([("index.html".into(), page.spec.text.clone())].into());
+    let name = write(&maps, &page, map).await?;
+
+    if page.status.is_none() {
+        // With the version, this cannot land on a new Page of the same name.
+        let metadata = json!({ "resourceVersion": page.resource_version() });
+        let patch = Patch::Merge(json!({ "metadata": metadata, "status": { "configMap": name } }));
+        pages.patch_status(&page.name_any(), &PatchParams::default(), &patch).await?;
+    }
+    Ok(Action::await_change())
+}
+
+/// Creates or updates the ConfigMap of a Page, and returns its name.
+async fn write(maps: &Api<ConfigMap>, page: &Page, map: ConfigMap) -> kube::Result<String> {
+    let name = format!("page-{}", page.uid().unwrap_or_default());
+    maps.patch(&name, &PatchParams::apply("pages").force(), &Patch::Apply(map)).await?;
+    Ok(name)
+}
