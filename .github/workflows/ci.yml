@@ -20,4 +20,11 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       # Ubuntu restricts the user namespaces in which the tests of a rollout and of a full disk run.
       - run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
+      - uses: mamba-org/setup-micromamba@v2
+      - uses: Swatinem/rust-cache@v2
+        with:
+          workspaces: |
+            .
+            fuzz
+            adapters/sim/older-kube
       - run: .ci/run

@@ -11,6 +11,8 @@ use crate::{Codec, Config, EtcdBuilder, Layout, Selection, Watch};
 /// The way to one etcd cluster. Clones are cheap. The [crate](crate) has an example.
 ///
 /// Each watch has a connection of its own, so that one that is stalled holds up no other.
+///
+/// When an informer verifies its cache, it reads only keys and revisions, unless it has a selector.
 #[derive(Clone)]
 pub struct Etcd(pub(crate) Arc<Shared>);
 

@@ -55,7 +55,9 @@ impl Informers {
     ///
     /// Each call makes a new one, so keep it or its clones.
     ///
-    /// | The write | The object's next run waits |
+    /// # How long an object waits
+    ///
+    /// | The write | The object's next reconcile waits |
     /// |---|---|
     /// | Create, replace, patch, apply, status or delete | Until the informer has that change |
     /// | Delete a collection, or evict | Until the informer has caught up with a list made afterwards |

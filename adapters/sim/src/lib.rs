@@ -52,6 +52,7 @@
 //!
 //! Nothing, as a rule: inside a run the system's clocks are virtual and its randomness is seeded
 //! ([`Simulation::real_os`] says where they are not). Services other than Kubernetes need fakes.
+//! Reads of `SystemTime` at one instant are a nanosecond apart.
 //! A controller that starts threads, or keeps state from one run to the next, is still tested, but
 //! its failures may not replay; the report then shows the first [`Divergence`].
 

@@ -53,7 +53,7 @@
 //!                                +-------------- the term ends, and runs are aborted -----------+
 //! ```
 //!
-//! Without an election it goes straight to Working. The client notes a run's writes in a task-local list,
+//! Without an election it goes straight to Working. In `keelwatch-kube`, the client notes a run's writes in a task-local list,
 //! and each informer says when it has them. If no event comes for one, the informer lists the objects that
 //! it may have changed. It then waits for the newest of those, and for the deletion of any that the list
 //! lacks. The list's own version would not do: it counts the writes of all kinds, so a quiet watch may never

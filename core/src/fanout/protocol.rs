@@ -16,7 +16,8 @@ use crate::{Failure, Key, Reference, Ticket, Unreadable};
 pub enum Demand<C> {
     /// A copy with this content in each of these targets. It keeps its finalizer even with none.
     Copies(C, BTreeSet<Target>),
-    /// No copies and no finalizer, as when it is being deleted.
+    /// No copies and no finalizer, as when it is being deleted. The finalizer comes off once each
+    /// copy is gone or terminating.
     Nothing,
     /// It is too early to tell, for this reason. Nothing changes.
     Pending(String),

@@ -57,6 +57,9 @@
 //! After a failure, a verifier runs beside the watch. It starts out doubting every stored key. A matching
 //! item of its list, or any event of the watch, clears a key. If some are left once the watch has caught
 //! up with the list, the informer goes back to Listing.
+//!
+//! A watch that goes silent counts as a failure if the server had been sending bookmarks, or should have ended
+//! it. A verification that fails is repeated with backoff, and does not disturb the watch.
 
 mod barriers;
 mod catch_up;

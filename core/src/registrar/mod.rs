@@ -47,8 +47,8 @@
 //!
 //! # How it works
 //!
-//! A registrar keeps two facts per object: what its watch last said, and what the sink last confirmed.
-//! Both are handles that it shares with the informer. A write is derived from the two when its turn comes,
+//! The watch's state of an object and the sink's are both handles that it shares with the informer.
+//! A write is derived from the two when its turn comes,
 //! so a purge or a refill can never overtake a newer state. While nothing is due, it asks the sink whether
 //! it still has what it confirmed.
 

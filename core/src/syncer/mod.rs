@@ -57,7 +57,7 @@
 //!
 //! # How it works
 //!
-//! A syncer manager has at most one worker per group name, and starts it only after its record:
+//! Each worker goes through these states:
 //!
 //! ```text
 //!             record ensured               confirmed

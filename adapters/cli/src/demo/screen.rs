@@ -43,10 +43,10 @@ pub(super) fn story(seed: u64, accounts: &[Account], verbose: bool) -> String {
     screen
 }
 
-/// The verdict and the history with which the simulator's report begins, or with `verbose` all of it.
+/// The verdict, the history and the faults with which the simulator's report begins, or with `verbose` all of it.
 pub(super) fn finding(report: &Report, verbose: bool) -> String {
     let report = report.to_string();
-    let paragraphs = report.split("\n\n").take(if verbose { usize::MAX } else { 2 });
+    let paragraphs = report.split("\n\n").take(if verbose { usize::MAX } else { 3 });
     let purpose =
         "gives each App a Secret. The simulator has no check written for it, and reports:";
     let mut screen = format!("\n{HEADING}A buggy operator{HEADING:#} {purpose}\n");

@@ -25,6 +25,12 @@
 //! leadership.release().await;
 //! # Ok(()) }
 //! ```
+//!
+//! # Details
+//!
+//! - Groups that a Service keeps through a bad request or a conflict stay synced, also after a restart.
+//! - If the wording of a failure changes, its Event is rewritten at most every 30 s.
+//! - Of two equally ready Pods with one address, the first by name is used.
 
 #[cfg(fuzzing)]
 #[doc(hidden)]

@@ -34,10 +34,10 @@ type Origin = dyn Fn(&Value) -> Option<(Key, String)> + Send + Sync;
 /// | The copy is a `PersistentVolumeClaim`, whose data would be lost, or a Service with a `clusterIP` that a dry run cannot show to be free | It stays, with a `CopyFailed` Event |
 /// | The old copy has someone's finalizer | The new one is created when they have let it go |
 /// | The old copy has other labels or annotations | They go with it, as when a deleted copy is repaired |
-/// | The new copy needs replacing in turn, and its source has not changed | It stays, with a `CopyFailed` Event, until the source changes or the process restarts |
+/// | The new copy needs replacing in turn, and its original has not changed | It stays, with a `CopyFailed` Event, until the original changes or the process restarts |
 ///
 /// A ConfigMap or a Secret is only data, and is replaced whatever has made it differ. A copy of any other kind
-/// is replaced only if its source has changed, so that no Pod is deleted for what admission has added to it.
+/// is replaced only if its original has changed, so that no Pod is deleted for what admission has added to it.
 /// The annotation `keelwatch.dev/content` tells that. A copy without it stays, with a `CopyFailed` Event.
 #[derive(Clone)]
 #[must_use]

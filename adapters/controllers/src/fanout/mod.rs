@@ -26,7 +26,7 @@
 //!
 //! - An update or a deletion carries the `resourceVersion` that it was decided on, and a deletion the UID.
 //! - A write that lands after the finalizer has gone, as after a crash or a timeout, leaves an orphan.
-//! - An orphan is collected, once the source's own server has confirmed that the source is gone.
+//! - An orphan is collected, once the original's own server has confirmed that the original is gone.
 //! - An edited or deleted copy is repaired as soon as the watch shows it. One that is terminating is made
 //!   again when it has gone. After five repairs in quick succession, further ones back off. So do
 //!   those of a finalizer.
@@ -35,13 +35,13 @@
 //!
 //! # Unreadable objects
 //!
-//! An informer cannot read an object that is too large, for example.
+//! An object may be unreadable, for example if it is too large.
 //!
-//! If that object is a source, its copies and its finalizer stay as they are, and `status` shows the problem.
+//! If that object is an original, its copies and its finalizer stay as they are, and `status` shows the problem.
 //! It also gets an Event, unless it has been unreadable since the start.
 //!
 //! If it is in a cluster that copies go to, the fan-out reads it directly after each change. Until that read
-//! succeeds, the sources of the same name keep their finalizers. If even its name is unreadable, all sources do.
+//! succeeds, the originals of the same name keep their finalizers. If even its name is unreadable, all originals do.
 
 #[cfg(fuzzing)]
 #[doc(hidden)]

@@ -30,6 +30,11 @@
 //! | The annotation is `{}` or `null` | Withdraws the imports | Records an Event, and changes nothing |
 //! | Two members export one name | Overwrites or deletes the other's import when an export changes | Restores an import that is missing, or that has its mark |
 //! | The `spec` has fields that fleet-networking does not know | Drops them from what it writes | Gives the import those that the export still has |
+//!
+//! # A wrong pattern of namespaces
+//!
+//! If no export is in a namespace that fits the pattern, an export that is deleted keeps its finalizer, so that
+//! its imports can still be withdrawn once the pattern is right.
 
 mod builder;
 mod exports;

@@ -18,6 +18,9 @@
 //! mirror.caught_up().await?;
 //! # Ok(()) }
 //! ```
+//!
+//! A malformed SyncSet or Config keeps its last meaning. If it has had none in this process, it asks for
+//! nothing, and the kinds that the sink has from an earlier process stay.
 
 #[cfg(fuzzing)]
 #[doc(hidden)]

@@ -29,7 +29,7 @@ async fn reconcile(page: Arc<Page>, client: Arc<Client>) -> kube::Result<Action>
     let name = write(&maps, &page, map).await?;
 
     if page.status.is_none() {
-        // With the version, this cannot land on a new Page of the same name.
+        // The resourceVersion stops this from patching a Page that was recreated meanwhile.
         let metadata = json!({ "resourceVersion": page.resource_version() });
         let patch = Patch::Merge(json!({ "metadata": metadata, "status": { "configMap": name } }));
         pages.patch_status(&page.name_any(), &PatchParams::default(), &patch).await?;

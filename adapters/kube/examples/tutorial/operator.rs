@@ -29,7 +29,7 @@ async fn reconcile(page: Arc<Page>, client: Arc<Client>) -> kube::Result<Action>
     let name = write(&maps, &page, map).await?;
 
     if page.status.is_none() {
-        // With the version, this cannot land on a new Page of the same name.
+        // The resourceVersion stops this from patching a Page that was recreated meanwhile.
         let metadata = json!({ "resourceVersion": page.resource_version() });
         let patch = Patch::Merge(json!({ "metadata": metadata, "status": { "configMap": name } }));
         pages.patch_status(&page.name_any(), &PatchParams::default(), &patch).await?;
@@ -38,8 +38,9 @@ async fn reconcile(page: Arc<Page>, client: Arc<Client>) -> kube::Result<Action>
 }
 
 /// Creates or updates the ConfigMap of a Page, and returns its name.
-async fn write(maps: &Api<ConfigMap>, page: &Page, map: ConfigMap) -> kube::Result<String> {
+async fn write(maps: &Api<ConfigMap>, page: &Page, mut map: ConfigMap) -> kube::Result<String> {
     let name = format!("page-{}", page.uid().unwrap_or_default());
+    map.metadata.name = Some(name.clone());
     maps.patch(&name, &PatchParams::apply("pages").force(), &Patch::Apply(map)).await?;
     Ok(name)
 }

@@ -35,7 +35,7 @@ use loader::Loader;
 ///
 /// The client follows changes to its token, certificate and authority, in the kubeconfig or in the
 /// files that it names. It runs a credential plugin again when its credentials expire or are
-/// refused. Open watches go on meanwhile.
+/// refused. Open watches go on meanwhile. A plugin gets stdin only on a terminal.
 ///
 /// A request that got a 401 is sent once more if there are new credentials. Nothing else is
 /// retried, so informers and controllers see each failure at once.

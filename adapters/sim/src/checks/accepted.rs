@@ -22,7 +22,7 @@ use crate::harness::diff::is_within;
 /// | The operator has up to six minutes for each write of the workload | A child for a state that the first clean run was too slow to see |
 /// | The operator sleeps through the workload | What depends on how many of the states it saw |
 ///
-/// `Backwards` fails only if the two values come in the other order in the clean run. `Churn` is skipped after
+/// `Backwards` fails only if the two values only ever come in the other order in the clean runs. `Churn` is skipped after
 /// a lost Pod or a late write, and `Backwards` after a lost Pod. Neither blames a process for a write that it
 /// made after another had taken its Lease. Nor does `Churn` count what an operator did while a write of the
 /// workload was still on its way to the operator's cache.
@@ -41,6 +41,9 @@ use crate::harness::diff::is_within;
 pub enum Check {
     /// No task of an operator panics, even if its runtime would catch that.
     Panic,
+    /// The server does not refuse every write of one sort, such as each `PATCH` of `configmaps`, as
+    /// malformed or invalid. It counts only if that begins before the workload has edited anything.
+    Refused,
     /// What the operators wrote ends up as in a clean run.
     EndState,
     /// No child is created, and no Pod deleted, more often than in a clean run.
@@ -67,6 +70,7 @@ impl Check {
     pub fn name(self) -> &'static str {
         match self {
             Self::Panic => "panic",
+            Self::Refused => "refused",
             Self::EndState => "end state",
             Self::Churn => "churn",
             Self::Drift => "drift",
@@ -84,7 +88,8 @@ impl Simulation {
     /// Keeps a known case from failing a check. A report prints the call that accepts its failure.
     ///
     /// `case` is a kind, a kind and a field as in `Site:status.attempts`, or `*` for everything. For
-    /// [`Check::Panic`] it is any part of the message or the place.
+    /// [`Check::Panic`] it is any part of the message or the place, and for [`Check::Refused`] a
+    /// resource, such as `configmaps`.
     ///
     /// ```
     /// use keelwatch_sim::{Check, Simulation};

@@ -143,7 +143,7 @@ impl Simulation {
     /// Adds a check that must hold after each phase and after every request that stores a change.
     ///
     /// Changes that the server makes within one request, or that are written through
-    /// [`Cluster::client`](crate::Cluster), may be seen together. A change to a fake is seen at the next stored
+    /// `Cluster::client`, may be seen together. A change to a fake is seen at the next stored
     /// change, or at the end of the phase.
     pub fn always(
         mut self,

@@ -27,13 +27,9 @@ use keelwatch_core::{Errors, Failure, FailureKind};
 ///
 /// | The syncer | So your backend |
 /// |---|---|
-/// | Keeps to your limits on batches and on calls at once | Needs no queue |
 /// | Sends real changes first, and few routine listings at once | Can limit its rate by making calls wait |
 /// | Attaches only Pods that are ready, wait for the gate, or are the last to serve | Needs no health check to keep traffic from unready ones |
-/// | Has one operation per endpoint, and one writer per group | Needs no lock per group |
 /// | Retries each endpoint with its own backoff, after listing the group again | Reports a failure and returns |
-/// | Takes an outcome per endpoint: done, failed or unknown | Need not make a batch atomic |
-/// | Splits a batch that is rejected whole | Need not know which endpoint was at fault |
 /// | Lists each group periodically, and every 1 to 10 s while a gate or a replacement waits, or a member drains | Need not notice drift or restarts |
 #[async_trait]
 pub trait GroupBackend: Send + Sync + 'static {

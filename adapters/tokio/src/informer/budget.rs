@@ -25,6 +25,9 @@ static BUDGET: LazyLock<Arc<Budget>> = LazyLock::new(|| {
 /// The default is a quarter of the container's memory limit, or else of the machine's memory.
 /// Informers take from it only for objects that are read repeatedly. Past it, reads decode again.
 ///
+/// Sizes are estimated from what serde is asked for. They miss what a hand-written `Deserialize` allocates
+/// besides, and are too high for a type that buffers its input, as `#[serde(flatten)]` does.
+///
 /// ```
 /// keelwatch_tokio::set_decoded_budget(200 << 20);
 /// ```

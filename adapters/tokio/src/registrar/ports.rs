@@ -34,8 +34,8 @@ pub trait Sink: Send + Sync + 'static {
     /// The objects that it has from an earlier run. This comes first, and is repeated until it
     /// succeeds. Each will be written again or removed. The default is none.
     ///
-    /// An object is written again or removed once its kind has been listed. If no source has asked for its kind
-    /// in this run, it is removed only when no source is awaited and each has been understood.
+    /// That happens once its kind has been listed. If no requester has asked for its kind
+    /// in this process, it is removed only when no requester is awaited and each has been understood.
     async fn inventory(&self) -> Result<Vec<Held>, Failure> {
         Ok(Vec::new())
     }

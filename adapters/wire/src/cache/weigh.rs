@@ -5,9 +5,6 @@
 //!
 //! On the way it can tell each list its length, which serde_json does not. Otherwise a `Vec` has room
 //! for at least four elements, and a Pod takes a tenth more.
-//!
-//! What a hand-written `Deserialize` allocates besides is not seen. A type that buffers its input, as
-//! `#[serde(flatten)]` does, is charged for the buffer too.
 
 use std::cell::Cell;
 use std::fmt;

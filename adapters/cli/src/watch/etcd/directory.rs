@@ -5,6 +5,7 @@ use keelwatch_etcd::{Config, Etcd, Event, Identity, Layout, built_ins};
 use keelwatch_kube::{Kind, KindName, ResourceType, Unresolved};
 use serde::Deserialize;
 
+use super::custom::Custom;
 use crate::Error;
 use crate::watch::origin::{Answers, Directory};
 
@@ -68,29 +69,6 @@ impl Stored {
             Ok(_) => Err("etcd has no such CRD".into()),
             Err(failure) => Err(format!("cannot read its CRD: {failure}").into()),
         }
-    }
-}
-
-/// `plural.group` or `plural.version.group`.
-struct Custom {
-    plural: String,
-    version: String,
-    group: String,
-}
-
-impl Custom {
-    fn of(name: &KindName) -> Option<Self> {
-        let name = name.to_string().to_ascii_lowercase();
-        let (plural, rest) = name.split_once('.')?;
-        let is_version = |label: &str| {
-            label.strip_prefix('v').is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()))
-        };
-        // The group of a CRD has a dot in it.
-        let (version, group) = match rest.split_once('.')? {
-            (version, group) if is_version(version) && group.contains('.') => (version, group),
-            _ => ("v1", rest),
-        };
-        Some(Self { plural: plural.into(), version: version.into(), group: group.into() })
     }
 }
 

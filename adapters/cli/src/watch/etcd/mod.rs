@@ -3,6 +3,8 @@
 #[cfg(feature = "etcd")]
 mod connect;
 #[cfg(feature = "etcd")]
+mod custom;
+#[cfg(feature = "etcd")]
 mod directory;
 
 use std::path::PathBuf;

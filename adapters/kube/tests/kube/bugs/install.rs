@@ -36,6 +36,7 @@ async fn create_password(app: &App, context: &Context) -> kube::Result<()> {
     let mut metadata = app.child();
     match context.variant.bug {
         Some(Bug::GeneratedName) => metadata.generate_name = metadata.name.take(),
+        Some(Bug::InvalidName) => metadata.name = Some(format!("{}_password", app.name_any())),
         // The Secret of a deleted app of this name may still be waiting for the collector.
         Some(Bug::TakesPredecessorsChild) => {}
         _ => metadata.name = app.uid().map(|uid| format!("{}-{uid}", app.name_any())),

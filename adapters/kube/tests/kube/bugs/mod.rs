@@ -36,6 +36,7 @@ enum Bug {
     GenerationRecordedFirst,
     ErrorOnlyLogged,
     GeneratedName,
+    InvalidName,
     TakesPredecessorsChild,
     // In `publish`.
     CleanupFailsIfGone,
@@ -107,6 +108,7 @@ caught_on_both_runtimes! {
     a_generation_recorded_before_the_work: Install, GenerationRecordedFirst => "end state";
     an_error_that_is_only_logged: Install, ErrorOnlyLogged => "end state";
     a_generated_name_created_twice: Install, GeneratedName => "end state";
+    a_write_that_can_never_succeed: Install, InvalidName => "refused";
     a_child_taken_from_a_predecessor: Install, TakesPredecessorsChild => "end state";
     a_cleanup_that_cannot_be_repeated: Publish, CleanupFailsIfGone => "deletion";
     a_finalizer_removed_before_cleanup: Publish, FinalizerRemovedFirst => "end state";
