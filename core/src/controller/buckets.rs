@@ -97,6 +97,7 @@ impl<O: Object> Controller<O> {
 
     pub(super) fn open(&mut self, bucket: u32, term: u64) {
         self.close(bucket);
+        self.remind_later();
         let catch_ups = Vec::from_iter(self.caches.catch_ups(term));
         let Some(buckets) = &mut self.buckets else { return };
         let behind = catch_ups.iter().map(|catch_up| catch_up.cache).collect();
@@ -110,7 +111,6 @@ impl<O: Object> Controller<O> {
             }
         }
         self.outputs.extend(catch_ups.into_iter().map(Output::CatchUp));
-        self.remind_later();
     }
 
     pub(super) fn catch_up_in_bucket(&mut self, cache: CacheId, term: u64) {

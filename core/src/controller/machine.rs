@@ -169,7 +169,11 @@ impl<O: Object> Controller<O> {
         }
     }
 
+    /// For a wait that is about to begin. The time of an earlier one that has ended does not count.
     pub(super) fn remind_later(&mut self) {
+        if self.lagging_caches().next().is_none() && self.has_started {
+            self.reminder = None;
+        }
         self.reminder.get_or_insert(self.now + REMINDER);
     }
 

@@ -1,5 +1,6 @@
 //! The machines, driven by hand and by their models.
 
+mod controller;
 mod discovery;
 mod endpoints;
 mod factory;
