@@ -82,7 +82,8 @@ async fn wait_for(admin: &Admin, path: &str) {
 }
 
 async fn write_child(app: &App, client: &Client) -> kube::Result<()> {
-    let metadata = json!({ "ownerReferences": [app.controller_owner_ref(&())] });
+    let metadata =
+        json!({ "name": app.name_any(), "ownerReferences": [app.controller_owner_ref(&())] });
     let child = Patch::Apply(json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata }));
     let secrets = Api::<Secret>::namespaced(client.clone(), &app.namespace().unwrap());
     secrets.patch(&app.name_any(), &PatchParams::apply("apps"), &child).await.map(drop)

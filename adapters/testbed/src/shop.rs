@@ -64,7 +64,12 @@ impl Shop {
     /// Deletes an object at once, if it exists.
     pub async fn remove(&self, rest: &str) {
         if !self.get(rest).await.is_null() {
-            self.admin.delete(&format!("{}?gracePeriodSeconds=0", self.path(rest))).await;
+            let path = format!("{}?gracePeriodSeconds=0", self.path(rest));
+            match self.admin.request(Method::DELETE, &path, &Value::Null).await {
+                // Its last finalizer has come off meanwhile.
+                Err(kube::Error::Api(status)) if status.code == 404 => {}
+                deleted => drop(deleted.unwrap()),
+            }
         }
     }
 

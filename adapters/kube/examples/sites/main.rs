@@ -8,6 +8,7 @@
 //! With `sharded` after the address, all replicas share the work instead of electing a leader.
 
 mod operator;
+mod sweeper;
 
 use std::time::Duration;
 
@@ -39,19 +40,28 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let client = Connector::new().connect().await?;
     let informers = Informers::new(client.clone());
     let (controller, context) = operator::controller(&informers)?;
+    let (sweeper, for_sweeper) = sweeper::controller(&informers);
     informers.start();
 
     let namespace = client.default_namespace().to_owned();
     let server = Server::new().require("controller", controller.handle());
-    let (controller, server) = if std::env::args().nth(2).is_some_and(|mode| mode == "sharded") {
-        let shards = Sharding::new(client, namespace, "sites").start();
-        (controller.sharded(&shards), server.show("shards", shards))
-    } else {
-        let leadership = LeaderElection::new(client, namespace, "sites").start();
-        (controller.leader(&leadership), server.show("lease", leadership))
-    };
+    let (controller, sweeper, server) =
+        if std::env::args().nth(2).is_some_and(|mode| mode == "sharded") {
+            let shards = Sharding::new(client, namespace, "sites").start();
+            (controller.sharded(&shards), sweeper.sharded(&shards), server.show("shards", shards))
+        } else {
+            let leadership = LeaderElection::new(client, namespace, "sites").start();
+            (
+                controller.leader(&leadership),
+                sweeper.leader(&leadership),
+                server.show("lease", leadership),
+            )
+        };
     let server = server.show("informers", informers).metrics(move || metrics.render());
     let _listening = server.listen(address).await?;
-    controller.shutdown_on_signal().run(operator::reconcile, context).await?;
+    tokio::try_join!(
+        controller.shutdown_on_signal().run(operator::reconcile, context),
+        sweeper.shutdown_on_signal().run(sweeper::reconcile, for_sweeper),
+    )?;
     Ok(())
 }

@@ -59,13 +59,16 @@ pub(crate) struct Context {
     recorder: Recorder,
 }
 
+/// Nothing here reads `managedFields`, which is most of what there would be to decode.
+pub(crate) fn sites(informers: &Informers) -> Informer<Site> {
+    informers.select::<Site>().transform(Transform::drop_managed_fields()).informer()
+}
+
 pub(crate) fn controller(
     informers: &Informers,
 ) -> Result<(Controller<Site>, Arc<Context>), Stopped> {
-    // Nothing here reads `managedFields`, which is most of what there would be to decode.
-    let lean = Transform::drop_managed_fields;
-    let sites = informers.select::<Site>().transform(lean()).informer();
-    let maps = informers.select::<ConfigMap>().labels(MANAGED).transform(lean()).informer();
+    let (sites, lean) = (sites(informers), Transform::drop_managed_fields());
+    let maps = informers.select::<ConfigMap>().labels(MANAGED).transform(lean).informer();
     let maps_by_owner =
         maps.index_metadata("owner", |map| map.owners().first().map(|it| it.uid().to_owned()))?;
 

@@ -7,6 +7,8 @@ mod contenders;
 mod operator;
 #[path = "../../../examples/sites/simulation.rs"]
 mod simulation;
+#[path = "../../../examples/sites/sweeper.rs"]
+mod sweeper;
 
 mod planted_bugs;
 mod real;

@@ -5,16 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
+use k8s_openapi::api::core::v1::ConfigMap;
 use keelwatch_kube::{Informers, Sharding, Shards};
-use keelwatch_sim::{Check, Env, Simulation};
+use keelwatch_sim::{Check, Env, Faults, Simulation};
 use keelwatch_testbed::{ControlPlane, eventually};
-use kube::ResourceExt;
+use kube::api::Patch;
+use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::operator::{self, Context, Site};
 use super::simulation::simulation;
+use super::sweeper;
 
 /// Notices when one replica goes on with a site after another has begun on it.
 #[derive(Default)]
@@ -43,10 +46,11 @@ impl Referee {
 async fn run_replica(env: Env, referee: Arc<Referee>, is_sharded: bool) {
     let informers = Informers::new(env.client());
     let (mut controller, context) = operator::controller(&informers).unwrap();
+    let (mut sweeper, for_sweeper) = sweeper::controller(&informers);
     informers.start();
     if is_sharded {
-        controller =
-            controller.sharded(&Sharding::new(env.client(), "default", "sites").buckets(5).start());
+        let shards = Sharding::new(env.client(), "default", "sites").buckets(5).start();
+        (controller, sweeper) = (controller.sharded(&shards), sweeper.sharded(&shards));
     }
     // Slow enough that many a bucket has work under way when it is to move.
     let reconcile = move |site: Arc<Site>, context: Arc<Context>| {
@@ -58,7 +62,12 @@ async fn run_replica(env: Env, referee: Arc<Referee>, is_sharded: bool) {
         async move { referee.watch(name, work).await }
     };
     let controller = controller.graceful_shutdown_on(env.shutdown_requested());
-    controller.run(reconcile, context).await.unwrap();
+    let sweeper = sweeper.graceful_shutdown_on(env.shutdown_requested());
+    tokio::try_join!(
+        controller.run(reconcile, context),
+        sweeper.run(sweeper::reconcile, for_sweeper)
+    )
+    .unwrap();
 }
 
 fn refereed(replicas: u32, is_sharded: bool) -> Simulation {
@@ -78,9 +87,20 @@ fn refereed(replicas: u32, is_sharded: bool) -> Simulation {
 fn replicas_never_overlap_and_converge_through_every_kind_of_fault() {
     let seeds = std::env::var("KEELWATCH_SHARDS_SEEDS").map_or(8, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
-        let run = refereed(2 + seed as u32 % 4, true).run(seed);
-        run.unwrap_or_else(|failure| panic!("{failure}"));
+        if let Some(report) = refereed(2 + seed as u32 % 4, true).diagnose(seed) {
+            panic!("{report}");
+        }
     }
+}
+
+#[test]
+fn an_entry_that_lands_after_its_site_has_gone_is_swept_away() {
+    let simulation = refereed(2, true).faults(Faults::script([])).workload(async |env| {
+        let maps = Api::<ConfigMap>::default_namespaced(env.client());
+        let late = Patch::Merge(json!({ "data": { "gone": "page-1" } }));
+        Ok(maps.patch(operator::DIRECTORY, &Default::default(), &late).await.map(drop)?)
+    });
+    simulation.run(0).unwrap();
 }
 
 #[test]
