@@ -84,16 +84,17 @@ fn is_stale(history: &History, earlier: &Record, later: &Record) -> bool {
     }
     let read = after.sent - RECONCILE.min(after.sent - earlier.write.at);
     let cached = history.cached(second, &earlier.write.collection, read);
-    // What a user has changed since may well be the reason, however far another cache lags.
-    let mut since = history
-        .until(later.write.revision)
-        .iter()
-        .skip(history.until(earlier.write.revision).len());
-    let is_heard = |change: &Record| {
-        history.cached(second, &change.write.collection, after.sent) >= Some(change.write.revision)
+    // A user's change that was heard of between the two may well be the reason, however far another
+    // cache lags. It can be much older than both.
+    let is_news = |change: &Record| {
+        let has_heard = |who, at| {
+            history.cached(who, &change.write.collection, at) >= Some(change.write.revision)
+        };
+        has_heard(second, after.sent) && !has_heard(first, before.sent)
     };
+    let mut changes = history.until(later.write.revision).iter();
     cached.is_some_and(|cached| cached < earlier.write.revision)
-        && !since.any(|change| change.is_by_user() && is_heard(change))
+        && !changes.any(|change| change.is_by_user() && is_news(change))
         || history.collections_read().any(|collection| {
             let knew = history.cached(first, collection, before.sent);
             let (Some(knew), Some(knows)) = (knew, history.cached(second, collection, after.sent))

@@ -112,7 +112,10 @@ struct Line {
 
 /// Needs no table to be built, which a program of custom resources alone then never pays for.
 pub(super) fn has_kind(api_version: &str, kind: &str) -> bool {
-    lines(TABLE).any(|line| line.form == Form::Kind && split(line.name) == (api_version, kind))
+    static KINDS: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
+        lines(TABLE).filter(|line| line.form == Form::Kind).map(|line| split(line.name)).collect()
+    });
+    KINDS.iter().any(|&(own_version, own_kind)| own_version == api_version && own_kind == kind)
 }
 
 impl Table {

@@ -169,6 +169,12 @@ fn the_hub_converges_through_faults_and_crashes() {
     simulation(edit_at_random).assert_seeds(seeds());
 }
 
+/// In this schedule the hub writes an export's old state, and only then hears that it was changed back.
+#[test]
+fn undoing_a_write_that_a_users_change_has_overtaken_is_not_going_backwards() {
+    simulation(edit_at_random).run(239).unwrap();
+}
+
 #[test]
 fn the_hub_converges_after_a_crash_at_each_request() {
     assert_survives_each_crash(|| simulation(one_life));
