@@ -30,6 +30,13 @@
 //!
 //! This crate chooses neither a Kubernetes version nor a TLS stack. Your binary does, through the
 //! features of `k8s-openapi` and `kube`.
+//!
+//! # Features of `serde_json`
+//!
+//! Another crate of your program may turn on `serde_json`'s feature `raw_value` or `arbitrary_precision`.
+//! `serde_json` then gives a special meaning to map keys such as `$serde_json::private::RawValue`. If an
+//! object has such a key, keelwatch still treats it as data. If you decode that object into a type that
+//! would hold the key in a `Value`, you get an error that names the feature.
 
 pub mod controller;
 pub mod finalizer;

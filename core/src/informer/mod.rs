@@ -60,6 +60,13 @@
 //!
 //! A watch that goes silent counts as a failure if the server had been sending bookmarks, or should have ended
 //! it. A verification that fails is repeated with backoff, and does not disturb the watch.
+//!
+//! # Lists without a version
+//!
+//! Some aggregated APIs, such as OpenShift's projects, put no `resourceVersion` on a list, so a watch
+//! cannot start where the list ended. The informer then watches from the present, and verifies its cache
+//! each time a watch opens, at most every 5 s. After a failure it relists. If a kind's lists used to have a
+//! version, one without is refused as malformed.
 
 mod barriers;
 mod catch_up;

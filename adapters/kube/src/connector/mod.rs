@@ -39,6 +39,16 @@ use loader::Loader;
 ///
 /// A request that got a 401 is sent once more if there are new credentials. Nothing else is
 /// retried, so informers and controllers see each failure at once.
+///
+/// # Servers that bypass the proxy
+///
+/// | Entry in `NO_PROXY` | Covers |
+/// |---|---|
+/// | `example.com` | That name and the names below it |
+/// | `.example.com`, `*.example.com` | Only the names below it |
+/// | `10.0.0.1`, `10.0.0.0/8` | A server that is given by such an address |
+/// | `example.com:6443`, `10.0.0.1:6443` | The same, on that port only |
+/// | `*` | Everything |
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Connector {

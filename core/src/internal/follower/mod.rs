@@ -1,4 +1,18 @@
 //! What to tell of one kind, given what discovery and its informer each say.
+//!
+//! Registrars, the ready-made controllers and `keelwatch watch` all follow a kind in the same way:
+//!
+//! ```text
+//!   discovery's answers --+                      +--> a registrar
+//!                         +--> Follower --Event--+
+//!   informer's changes ---+                      +--> Seamless --Event--+--> keelwatch watch
+//!                                                                       +--> News --> fan-outs, endpoints
+//! ```
+//!
+//! An `Event` is an informer's `Change`, or says that objects are unreadable or the kind is failing or
+//! unserved. When a kind comes back, `Seamless` turns its new list into the changes since the old one.
+//! `News` says the same as an `Event` about objects that have been decoded, and `controllers/src/streams.rs`
+//! is the one place that translates. The endpoints machine follows six kinds, so its `Observation` adds which one.
 
 mod named;
 mod seamless;
