@@ -149,9 +149,18 @@ pub(crate) struct Stillborn(pub(crate) Value);
 #[derive(Clone, Debug)]
 pub(crate) struct Shown {
     pub(crate) collection: Arc<str>,
-    /// `None` is a list or a watch.
-    pub(crate) key: Option<Arc<str>>,
+    pub(crate) extent: Extent,
     pub(crate) revision: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Extent {
+    /// The object with this key.
+    One(Arc<str>),
+    /// A page that is not its list's last. No cache has taken it in yet.
+    Page,
+    /// The end of a list, or a watch.
+    Whole,
 }
 
 impl Shown {

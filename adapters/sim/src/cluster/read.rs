@@ -12,7 +12,7 @@ use super::selector::Selector;
 use super::store::{Store, Stored, scan};
 use super::view::{self, Form};
 use super::webhooks::conversion;
-use super::{Cluster, Payload, Shown};
+use super::{Cluster, Extent, Payload, Shown};
 
 pub(super) fn get(
     cluster: &Cluster,
@@ -29,9 +29,10 @@ pub(super) fn get(
     let stored = objects.get(&call.place(name).key);
     let stored = stored.ok_or_else(|| Refusal::not_found(&call.resource, name))?;
     conversion::require(cluster, call, [stored])?;
-    let (collection, key) = (call.resource.collection.clone(), Some(call.place(name).key));
+    let (collection, extent) =
+        (call.resource.collection.clone(), Extent::One(call.place(name).key));
     let response = whole(200, view::encode(&call.resource, stored, call.form).json);
-    Ok(Shown { collection, key, revision }.on(response))
+    Ok(Shown { collection, extent, revision }.on(response))
 }
 
 pub(super) fn list(cluster: &Cluster, call: &Call<'_>, lag: u64) -> Result<Response<Payload>> {
@@ -85,7 +86,8 @@ pub(super) fn list(cluster: &Cluster, call: &Call<'_>, lag: u64) -> Result<Respo
         }
     }
     let response = list_response(call, &metadata, page.into_iter().map(|(_, stored)| stored));
-    Ok(Shown { collection: call.resource.collection.clone(), key: None, revision }.on(response))
+    let extent = if metadata["continue"].is_null() { Extent::Whole } else { Extent::Page };
+    Ok(Shown { collection: call.resource.collection.clone(), extent, revision }.on(response))
 }
 
 pub(super) fn list_response<'a>(

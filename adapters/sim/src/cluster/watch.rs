@@ -17,7 +17,7 @@ use super::selector::Selector;
 use super::store::{Change, Stored, scan};
 use super::view::{self, Form};
 use super::webhooks::conversion;
-use super::{Cluster, Line, Payload, Shown, Stillborn};
+use super::{Cluster, Extent, Line, Payload, Shown, Stillborn};
 
 const BOOKMARK_PERIOD: Duration = Duration::from_secs(60);
 /// How long before a watch times out its last bookmark is sent.
@@ -84,7 +84,7 @@ pub(super) fn open(
     }
     refusal.iter().for_each(|refusal| watch.fail(refusal));
     let collection = call.resource.collection.clone();
-    let shown = Shown { collection, key: None, revision: watch.cursor };
+    let shown = Shown { collection, extent: Extent::Whole, revision: watch.cursor };
     let lines = stream::unfold(watch, async |mut watch| Some((watch.next().await?, watch)));
     let mut response = shown.on(respond(200, Payload::Watch(lines.fuse().boxed())));
     if let Some(refusal) = refusal {

@@ -12,7 +12,8 @@ use super::store::{Place, Stored};
 use super::transaction::Transaction;
 use super::webhooks::conversion;
 use super::{
-    Cluster, Payload, Shown, access, admission, delete, fields, kinds, metadata, strategy, view,
+    Cluster, Extent, Payload, Shown, access, admission, delete, fields, kinds, metadata, strategy,
+    view,
 };
 
 pub(super) fn post(
@@ -233,9 +234,9 @@ fn commit(
     conversion::before_showing(transaction.cluster, call, &object)?;
     let same = transaction.get(place).filter(|stored| *stored.value == object);
     let stored = same.unwrap_or_else(|| transaction.put(place, object));
-    let (collection, key) = (resource.collection.clone(), Some(place.key.clone()));
+    let (collection, extent) = (resource.collection.clone(), Extent::One(place.key.clone()));
     let response = whole(code, view::encode(resource, &stored, call.form).json);
-    Ok(Shown { collection, key, revision: stored.revision }.on(response))
+    Ok(Shown { collection, extent, revision: stored.revision }.on(response))
 }
 
 fn unstored(call: &Call<'_>, mut object: Value, code: u16) -> Response<Payload> {

@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{Incarnation, Role};
-use crate::cluster::{Shown, Write, is_deleting, meta, owners, text};
+use crate::cluster::{Extent, Shown, Write, is_deleting, meta, owners, text};
 use crate::faults::Position;
 
 pub(super) const LEASES: &str = "leases.coordination.k8s.io";
@@ -143,7 +143,7 @@ impl<'a> Life<'a> {
 struct Sighting {
     at: Instant,
     who: Incarnation,
-    key: Option<Arc<str>>,
+    extent: Extent,
     revision: u64,
 }
 
@@ -165,8 +165,8 @@ impl History {
         self.origins.extend(revisions.map(|revision| (revision, origin.clone())));
     }
 
-    pub(crate) fn show(&mut self, who: Incarnation, Shown { collection, key, revision }: Shown) {
-        let sighting = Sighting { at: Instant::now(), who, key, revision };
+    pub(crate) fn show(&mut self, who: Incarnation, Shown { collection, extent, revision }: Shown) {
+        let sighting = Sighting { at: Instant::now(), who, extent, revision };
         self.sightings.entry(collection).or_default().push(sighting);
     }
 
@@ -236,7 +236,7 @@ impl History {
     pub(crate) fn precedes_news(&self, record: &Record) -> bool {
         let Some((who, &Origin { sent, .. })) = record.sender() else { return false };
         self.sightings.iter().any(|(collection, sightings)| {
-            let cached = sightings.iter().filter(|it| it.at <= sent && it.key.is_none());
+            let cached = sightings.iter().filter(|it| it.at <= sent && it.extent == Extent::Whole);
             let newest = cached.map(|sighting| sighting.revision).max().unwrap_or_default();
             let mut news = self.until(record.write.revision).iter().skip(self.until(newest).len());
             self.cached(who, collection, sent).is_some()
@@ -252,12 +252,15 @@ impl History {
     /// The revision of the last list or watch event of a collection that a process had by then.
     pub(crate) fn cached(&self, who: Incarnation, collection: &str, time: Instant) -> Option<u64> {
         let mut sightings = self.sightings_by(who, collection, time).rev();
-        sightings.find(|sighting| sighting.key.is_none()).map(|sighting| sighting.revision)
+        sightings
+            .find(|sighting| sighting.extent == Extent::Whole)
+            .map(|sighting| sighting.revision)
     }
 
     /// The newest revision at which a process had been shown this name by then, in any way.
     pub(crate) fn known(&self, who: Incarnation, slot: &Slot, time: Instant) -> Option<u64> {
-        let covers = |sighting: &&Sighting| sighting.key.as_ref().is_none_or(|key| *key == slot.1);
+        let covers =
+            |sighting: &&Sighting| !matches!(&sighting.extent, Extent::One(key) if *key != slot.1);
         self.sightings_by(who, &slot.0, time).filter(covers).map(|sighting| sighting.revision).max()
     }
 

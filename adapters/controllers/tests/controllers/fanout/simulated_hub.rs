@@ -175,6 +175,12 @@ fn undoing_a_write_that_a_users_change_has_overtaken_is_not_going_backwards() {
     simulation(edit_at_random).run(239).unwrap();
 }
 
+/// In this one a relist is throttled after its first page, so the cache stays as it was.
+#[test]
+fn a_child_that_is_made_during_an_unfinished_relist_is_not_churn() {
+    simulation(edit_at_random).run(648).unwrap();
+}
+
 #[test]
 fn the_hub_converges_after_a_crash_at_each_request() {
     assert_survives_each_crash(|| simulation(one_life));
