@@ -1,6 +1,7 @@
 //! When a controller says that it is still waiting. Its work is checked against a model.
 
 use keelwatch_core::controller::{CacheId, CacheState, Controller, Input, Output, Role};
+use keelwatch_core::informer::Change;
 use keelwatch_core::queue::Config;
 use keelwatch_core::{Instant, Machine};
 use keelwatch_models::Thing;
@@ -14,6 +15,7 @@ fn at(seconds: u32) -> Instant {
 fn sharded() -> (Controller<Thing>, CacheId) {
     let mut controller = Controller::new(Config::default(), 1).with_buckets();
     let cache = controller.add_cache(Role::Primary, false);
+    controller.handle(at(0), Input::Primary(Change::Synced));
     (controller, cache)
 }
 
