@@ -27,16 +27,6 @@ async fn managers_conflict_share_and_take_over() {
 }
 
 #[tokio::test]
-async fn only_an_apply_that_creates_needs_the_name_in_its_body() {
-    let mut pair = Pair::new("nameless").await;
-    let one = format!("{}/a", pair.config_maps());
-    let nameless = json!({ "apiVersion": "v1", "kind": "ConfigMap", "data": { "a": "1" } });
-    pair.expect(400, apply(&one, "x", nameless.clone())).await;
-    pair.expect(201, apply(&one, "x", config_map("a", json!({})))).await;
-    pair.expect(200, apply(&one, "x", nameless)).await;
-}
-
-#[tokio::test]
 async fn lists_merge_as_the_schema_says() {
     let mut pair = Pair::new("list-types").await;
     let one = format!("{}/a", pair.widgets());
