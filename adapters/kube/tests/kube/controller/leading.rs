@@ -51,21 +51,9 @@ async fn a_standby_is_warm_and_takes_over_once_both_of_the_leaders_controllers_h
 
 #[tokio::test(start_paused = true)]
 async fn a_leader_that_is_cut_off_cancels_its_work_before_another_begins() {
-    /// Notes when a reconciler is dropped.
-    struct Witness(Arc<Mutex<Vec<Instant>>>);
-    impl Drop for Witness {
-        fn drop(&mut self) {
-            self.0.lock().push(Instant::now());
-        }
-    }
-
     let stage = Stage::new().await;
     let (client, severed) = severable(stage.cluster.client());
     let (leader, ends) = (candidate(client, "first"), Arc::new(Mutex::new(Vec::new())));
-    let endless = async |_, ends| {
-        let _witness = Witness(ends);
-        std::future::pending::<Result<Action, String>>().await
-    };
     let mut running = Controller::new(&stage.maps).leader(&leader).run(endless, ends.clone());
     // From here on nobody polls the controller, and its work must stop all the same.
     assert!(tokio::time::timeout(SECOND * 5, running.next()).await.is_err());

@@ -117,3 +117,19 @@ async fn log_name(map: Arc<ConfigMap>, log: Arc<Log>) -> Result<Action, String> 
     log.push(map.name_any());
     Ok(Action::await_change())
 }
+
+/// A reconciler that never returns, and notes in `ends` when it is dropped.
+async fn endless(
+    _: Arc<ConfigMap>,
+    ends: Arc<Mutex<Vec<tokio::time::Instant>>>,
+) -> Result<Action, String> {
+    struct Witness(Arc<Mutex<Vec<tokio::time::Instant>>>);
+    impl Drop for Witness {
+        fn drop(&mut self) {
+            self.0.lock().push(tokio::time::Instant::now());
+        }
+    }
+
+    let _witness = Witness(ends);
+    std::future::pending().await
+}

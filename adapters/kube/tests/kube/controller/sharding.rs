@@ -236,20 +236,9 @@ async fn a_deletion_that_the_old_holder_could_not_report_is_reported_by_the_new_
 
 #[tokio::test(start_paused = true)]
 async fn a_replica_that_is_cut_off_cancels_its_work_before_another_begins() {
-    struct Witness(Arc<Mutex<Vec<Instant>>>);
-    impl Drop for Witness {
-        fn drop(&mut self) {
-            self.0.lock().push(Instant::now());
-        }
-    }
-
     let stage = Stage::new().await;
     let (client, severed) = severable(stage.cluster.client());
     let (shards, ends) = (sharding(client, "first").start(), Arc::new(Mutex::new(Vec::new())));
-    let endless = async |_, ends| {
-        let _witness = Witness(ends);
-        std::future::pending::<Result<Action, String>>().await
-    };
     let mut running = Controller::new(&stage.maps).sharded(&shards).run(endless, ends.clone());
     // From here on nobody polls the controller, and its work must stop all the same.
     assert!(tokio::time::timeout(SECOND * 5, running.next()).await.is_err());
