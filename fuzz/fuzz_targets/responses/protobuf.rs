@@ -54,14 +54,8 @@ fn list<'a>(
     release: Release,
     chunks: impl IntoIterator<Item = &'a [u8]>,
 ) -> (Vec<String>, Result<PageEnd, Failure>) {
-    let (mut reader, mut frames) = (ListReader::protobuf(&config(), release), Vec::new());
-    let read = chunks.into_iter().try_for_each(|mut chunk| {
-        while let Some(frame) = reader.next(&mut chunk)? {
-            frames.push(checked(frame));
-        }
-        assert!(chunk.is_empty(), "bytes are left over");
-        Ok(())
-    });
+    let mut reader = ListReader::protobuf(&config(), release);
+    let (frames, read) = read_all(chunks, |chunk| Ok(reader.next(chunk)?.map(checked)));
     (frames, read.and_then(|()| reader.finish()))
 }
 
@@ -69,15 +63,24 @@ fn watch<'a>(
     release: Release,
     chunks: impl IntoIterator<Item = &'a [u8]>,
 ) -> (Vec<String>, Result<(), Failure>) {
-    let (mut reader, mut frames) = (WatchReader::protobuf(&config(), release), Vec::new());
+    let mut reader = WatchReader::protobuf(&config(), release);
+    let (frames, read) = read_all(chunks, |chunk| Ok(reader.next(chunk)?.map(checked)));
+    (frames, read.and_then(|()| reader.finish()))
+}
+
+fn read_all<'a>(
+    chunks: impl IntoIterator<Item = &'a [u8]>,
+    mut next: impl FnMut(&mut &'a [u8]) -> Result<Option<String>, Failure>,
+) -> (Vec<String>, Result<(), Failure>) {
+    let mut frames = Vec::new();
     let read = chunks.into_iter().try_for_each(|mut chunk| {
-        while let Some(frame) = reader.next(&mut chunk)? {
-            frames.push(checked(frame));
+        while let Some(frame) = next(&mut chunk)? {
+            frames.push(frame);
         }
         assert!(chunk.is_empty(), "bytes are left over");
         Ok(())
     });
-    (frames, read.and_then(|()| reader.finish()))
+    (frames, read)
 }
 
 /// An object's JSON must be valid, and give the same metadata when it is parsed in full.
