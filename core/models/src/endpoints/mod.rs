@@ -90,7 +90,8 @@ pub fn run(seed: u64, ops: &[Op]) -> Vec<Output> {
     });
     world.run_for(Duration::from_secs(120), |_, _| true);
     assert!(world.objects.records.is_empty(), "{:?} has leaked", world.objects.records);
-    world.run_for(world::DAY * 2, |_, _| true);
+    world.wait_until(world.now + world::DAY);
+    world.run_for(Duration::from_secs(120), |_, _| true);
     assert!(world.reservations.is_empty(), "{:?} has leaked", world.reservations);
     assert_eq!(
         (world.controller.status(world.now).services, world.controller.deadline()),

@@ -196,7 +196,7 @@ impl World {
             {
                 self.answer(at);
             } else if let Some(deadline) = self.controller.deadline().filter(|at| *at <= end) {
-                self.wait_until(deadline);
+                self.wake_at(deadline);
             } else {
                 return self.wait_until(end);
             }
@@ -206,9 +206,13 @@ impl World {
 
     /// Lets time pass.
     pub fn wait_until(&mut self, then: Instant) {
+        self.wake_at(then);
+        self.poll();
+    }
+
+    fn wake_at(&mut self, then: Instant) {
         self.now = self.now.max(then);
         self.controller.handle_timeout(self.now);
-        self.poll();
     }
 
     /// Does a request as a server without faults would.

@@ -237,3 +237,14 @@ fn a_node_without_an_address_is_left_out_and_reported() {
     assert_eq!(Vec::from_iter(nodes(&rig)), ["node0"]);
     assert!(rig.events()[0].contains("node node1 is left out: it has no internal address"));
 }
+
+#[test]
+fn a_member_of_a_subset_gives_way_when_its_node_is_unready() {
+    let mut rig = l4(Mode::L4Cluster(Reach::External), &[4], 0);
+    let (before, mut unready) = (nodes(&rig), node(1, "v"));
+    assert!(before.len() == 3 && before.contains("node1"));
+    unready.unready = true;
+    rig.put(Observation::Node(unready));
+    rig.run(60);
+    assert_eq!(Vec::from_iter(nodes(&rig)), ["node0", "node2", "node3"]);
+}

@@ -235,3 +235,25 @@ fn traffic_without_a_finished_check_opens_no_gate() {
     rig.set_health(1, Health::Presumed);
     assert_eq!(rig.run(60), NOTHING);
 }
+
+#[test]
+fn a_flood_of_closed_gates_makes_few_events() {
+    let mut rig = Rig::serving(Limits::default(), []);
+    (1..=25).for_each(|number| rig.put_pod(number, |pod| pod.gate_is_closed = true));
+    rig.set_pods(1..=25);
+    rig.run(600);
+    let counted = "a: GateClosed: 15 more like those".to_owned();
+    assert!(rig.events().contains(&counted), "{:?}", rig.events());
+}
+
+#[test]
+fn a_reading_of_services_opens_no_gate_of_a_pod_that_came_later() {
+    let mut rig = Rig::with(Config::default(), Limits::default());
+    rig.put_pod(1, |pod| pod.gate_is_closed = true);
+    rig.run_holding(1, "read");
+    rig.put_pod(1, |pod| {
+        (pod.reference, pod.gate_is_closed) = (Reference::new(key("p1"), "new"), true)
+    });
+    rig.run_holding(0, "read");
+    assert_eq!((rig.run(60), rig.count("read")), (texts(&[OPEN]), 2));
+}

@@ -257,6 +257,29 @@ fn an_unreadable_pod_or_node_spares_only_the_endpoints_that_need_it() {
 }
 
 #[test]
+fn an_unreadable_pod_is_spared_only_while_its_slice_says_that_it_may_serve() {
+    for (conditions, members) in [(READY, 1), (ENDING, 1), (ENDED, 0), (UNREADY, 0)] {
+        let mut rig = Rig::serving(Limits::default(), [1]);
+        rig.set_conditions(&[conditions]);
+        let garbled = Unreadable::new(Some(key("p1")), None, "garbled");
+        rig.put(Observation::Gone(View::Pods, key("p1")));
+        rig.put(Observation::Unreadable(View::Pods, vec![garbled]));
+        rig.run(100);
+        assert_eq!(rig.members("web").len(), members, "{conditions:?}");
+    }
+}
+
+#[test]
+fn an_unreadable_pod_spares_no_endpoint_that_is_invalid_for_another_reason() {
+    let mut rig = Rig::serving(Limits::default(), [1, 2]);
+    let garbled = Unreadable::new(Some(key("p9")), None, "garbled");
+    rig.put(Observation::Unreadable(View::Pods, vec![garbled]));
+    rig.put_pod(2, |pod| pod.finished = true);
+    rig.run(100);
+    assert_eq!(rig.attached(), [1]);
+}
+
+#[test]
 fn an_endpoint_that_changes_zone_has_one_operation_at_a_time() {
     let mut rig = Rig::serving(Limits::default(), [1]);
     rig.put(Observation::Node(node(0, "y")));

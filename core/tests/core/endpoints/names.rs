@@ -104,3 +104,20 @@ fn a_reservation_that_cannot_be_read_is_not_taken_for_none() {
     rig.put(Observation::Unreadable(View::Records, vec![]));
     assert_eq!(rig.run(60)[0], "ensure record n/api");
 }
+
+#[test]
+fn a_service_that_was_refused_a_name_does_not_reserve_it() {
+    for holder_leaves in [false, true] {
+        let mut rig = Rig::serving(Limits::default(), []);
+        rig.put_service(service("m/a", &[(80, "web")]));
+        rig.run(5);
+        if holder_leaves {
+            rig.put(Observation::Gone(View::Services, key("a")));
+            rig.run(5);
+        }
+        rig.put(Observation::Gone(View::Services, key("m/a")));
+        rig.run(600);
+        let holders = Vec::from_iter(rig.world.reservations.values().map(|(holder, _)| &**holder));
+        assert_eq!(holders, ["n"][..usize::from(holder_leaves)]);
+    }
+}

@@ -101,3 +101,13 @@ fn a_nameless_event_in_every_watch_forces_lists_ever_less_often() {
     });
     assert_eq!(delays, [5, 10, 20, 40, 60, 60]);
 }
+
+#[test]
+fn a_streamed_list_that_ends_without_a_version_is_not_stored() {
+    let mut rig = Rig::new(Config::default());
+    rig.reply(Reply::Opened);
+    rig.put(thing("a", 1));
+    rig.reply(Reply::InitialEventsEnd(String::new()));
+    assert_eq!(rig.last_failure().kind(), FailureKind::Malformed);
+    assert!(!rig.informer.is_synced());
+}

@@ -9,6 +9,7 @@ mod reading;
 mod recovery;
 mod status;
 mod subscribers;
+mod surveys;
 mod unreadable;
 mod verifying;
 

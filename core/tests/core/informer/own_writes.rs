@@ -7,18 +7,18 @@ use keelwatch_core::informer::{Effect, Write};
 use super::*;
 
 impl Rig {
-    fn awaiting(&mut self, effect: Effect, name: Option<&str>) -> Ticket {
+    pub(super) fn awaiting(&mut self, effect: Effect, name: Option<&str>) -> Ticket {
         let ticket = self.informer.await_write(self.now, Write::new(effect).named(name), true);
         self.drain();
         ticket
     }
 
-    fn has_shown(&self, write: Ticket) -> bool {
+    pub(super) fn has_shown(&self, write: Ticket) -> bool {
         self.others.contains(&Output::Reached(write))
     }
 
     /// The server is at a version that this kind's watch never reaches.
-    fn survey_finds(&mut self, things: &[Thing]) {
+    pub(super) fn survey_finds(&mut self, things: &[Thing]) {
         self.verification_finds(things, "1000", None);
     }
 }

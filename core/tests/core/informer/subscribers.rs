@@ -180,3 +180,13 @@ fn an_inherited_object_that_cannot_be_read_is_settled_once_it_can() {
     rig.put(thing("a", 12));
     assert_eq!(rig.changes(subscriber), [Change::modified(thing("a", 0), thing("a", 12))]);
 }
+
+#[test]
+fn a_converted_change_is_of_the_same_sort() {
+    let all = |old, new| {
+        let about_one = [Change::Added, Change::Resynced, Change::deleted, Change::tombstone];
+        let others = [Change::modified(old, new), Change::Synced, Change::Gap];
+        about_one.map(|change| change(new)).into_iter().chain(others)
+    };
+    assert!(all(1, 2).map(|change| change.map(|number| 10 * number)).eq(all(10, 20)));
+}

@@ -292,3 +292,16 @@ fn objects_without_a_version_are_verified_by_their_contents() {
         assert_eq!(rig.requests.join(",").ends_with("cancel,list"), relists);
     }
 }
+
+#[test]
+fn a_verification_that_is_cut_short_has_failed() {
+    let mut rig = Rig::verifying(&[thing("a", 1)]);
+    rig.answer_verification(Reply::Unreadable(Unreadable::new(None, None, "garbled")));
+    rig.answer_verification(Reply::Opened);
+    rig.answer_verification(Reply::Closed);
+    let [Notice::VerifyFailed { failure, .. }] = &rig.notices[..] else {
+        panic!("{:?}", rig.notices)
+    };
+    assert_eq!(failure.kind(), FailureKind::Connection);
+    assert!(rig.await_verification(MINUTE).is_some());
+}

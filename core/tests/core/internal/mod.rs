@@ -3,6 +3,7 @@
 mod follower;
 mod renewal;
 mod seamless;
+mod shelf;
 
 use keelwatch_core::informer::Change;
 use keelwatch_core::registrar::Event;

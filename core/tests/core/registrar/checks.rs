@@ -63,3 +63,17 @@ fn after_a_failure_the_sink_is_rid_of_what_it_was_never_given() {
     assert_eq!(rig.drain(), ["+K 000@2", "-K ghost Vanished", "-L unwanted Unwanted"]);
     assert!(rig.registrar.is_caught_up());
 }
+
+#[test]
+fn a_listing_of_the_sink_settles_a_deletion_that_had_been_put_off() {
+    let mut rig = Rig::new(Config::default(), kinds("K"), &[("K", "left")]);
+    rig.registrar.check_sink_every(rig.now, SECOND);
+    rig.put("K", "new", 1);
+    rig.next_batch();
+    rig.answer(Err(failure(FailureKind::Storage).into()));
+    rig.inventory.clear();
+    rig.wait();
+    assert_eq!(rig.drain(), ["+K new@1"]);
+    rig.list("K", &[]);
+    assert_eq!(rig.drain(), NOTHING, "the sink has lost the leftover by itself");
+}

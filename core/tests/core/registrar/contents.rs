@@ -138,3 +138,13 @@ fn the_objects_of_a_kind_that_is_no_longer_served_leave() {
         (&vec![], 2)
     );
 }
+
+#[test]
+fn a_deletion_that_was_only_inferred_says_so() {
+    let mut rig = Rig::wanting("K");
+    rig.list("K", &["a", "b"]);
+    rig.drain();
+    rig.delete("K", "a");
+    rig.hear("K", Event::Change(Change::tombstone(thing("b", 1))));
+    assert_eq!(rig.drain(), ["-K a Deleted", "-K b Vanished"]);
+}

@@ -1,5 +1,7 @@
 //! Replicas that share buckets, on a network without delay.
 
+mod alone;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
