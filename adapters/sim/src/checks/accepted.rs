@@ -42,7 +42,9 @@ pub enum Check {
     /// No task of an operator panics, even if its runtime would catch that.
     Panic,
     /// The server does not refuse every write of one sort, such as each `PATCH` of `configmaps`, as
-    /// malformed or invalid. It counts only if that begins before the workload has edited anything.
+    /// malformed, invalid or for a resource that it does not serve. It counts only if that begins before
+    /// the workload has edited anything. Reads count too, if the operator never writes and the test has
+    /// no `eventually`.
     Refused,
     /// What the operators wrote ends up as in a clean run.
     EndState,

@@ -42,7 +42,7 @@ pub(crate) fn review(
         return ending.map_or(Ok(None), Err);
     };
     let early = |violation| Violation { precedes_probes: true, ..violation };
-    refusals::check(run, references, accepted).map_err(early)?;
+    refusals::check(simulation, run, references).map_err(early)?;
     let names = Names::of(run.history(), end);
     let comparable = references.filter(|references| {
         references(Variant::Plain)

@@ -66,6 +66,7 @@ use self::inspect::Decoded;
 pub(crate) use self::json::{finalizers, is_deleting, items, meta, owners, text};
 pub(crate) use self::kinds::quantity::amount;
 pub(crate) use self::manifests::{Accounts, Document};
+pub(crate) use self::refusal::NO_ROUTE;
 use self::resource::Registry;
 use self::store::Store;
 use self::transaction::Transaction;

@@ -12,6 +12,9 @@ use super::resource::Resource;
 
 pub(super) type Result<T> = std::result::Result<T, Refusal>;
 
+/// What the server says of a resource that it does not serve.
+pub(crate) const NO_ROUTE: &str = "the server could not find the requested resource";
+
 /// Why the server turns a request down. The client sees it as a `Status`.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message} (HTTP {code})")]
@@ -47,7 +50,7 @@ impl Refusal {
     }
 
     pub(super) fn no_route() -> Self {
-        Self::new(404, "NotFound", "the server could not find the requested resource")
+        Self::new(404, "NotFound", NO_ROUTE)
     }
 
     pub(super) fn not_allowed(message: impl Into<String>) -> Self {

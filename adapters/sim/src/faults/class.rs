@@ -30,7 +30,7 @@ impl RequestClass {
             Self::Watch
         } else if parameter(uri, "continue").is_some_and(|token| !token.is_empty()) {
             Self::NextPage
-        } else if is_collection(uri.path()) {
+        } else if target(uri.path()).len() == 1 {
             Self::List
         } else {
             Self::Get
@@ -66,22 +66,18 @@ pub(crate) fn is_for_lease(uri: &Uri) -> bool {
 
 /// The path of the one object that it names, without any subresource.
 pub(crate) fn object_path(uri: &Uri) -> Option<&str> {
-    match tail(uri.path())[..] {
-        ["namespaces", _, "status" | "finalize"] | ["namespaces", _, _, _, _] => {
-            Some(uri.path().rsplit_once('/')?.0)
-        }
-        ["namespaces", _, _] => None,
-        [_, _] | ["namespaces", _, _, _] => Some(uri.path()),
+    match target(uri.path())[..] {
+        [_, _] => Some(uri.path()),
         [_, _, _] => Some(uri.path().rsplit_once('/')?.0),
         _ => None,
     }
 }
 
-/// The plural name of the resource that a path is for.
-pub(super) fn plural(path: &str) -> Option<&str> {
+/// The resource that a path is for, and then any name and subresource.
+pub(crate) fn target(path: &str) -> Vec<&str> {
     match tail(path)[..] {
-        ["namespaces", _, plural, ..] | [plural, ..] => Some(plural),
-        [] => None,
+        ref own @ (["namespaces", _] | ["namespaces", _, "status" | "finalize"]) => own.to_vec(),
+        ["namespaces", _, ref rest @ ..] | ref rest => rest.to_vec(),
     }
 }
 
@@ -96,10 +92,6 @@ fn tail(path: &str) -> Vec<&str> {
 pub(super) fn resumes(uri: &Uri) -> bool {
     let has_version = parameter(uri, "resourceVersion").is_some_and(|at| !["", "0"].contains(&at));
     has_version && !flag(uri, "sendInitialEvents")
-}
-
-fn is_collection(path: &str) -> bool {
-    matches!(tail(path)[..], [_] | ["namespaces", _, _])
 }
 
 fn parameter<'a>(uri: &'a Uri, name: &str) -> Option<&'a str> {

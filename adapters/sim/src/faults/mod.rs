@@ -14,7 +14,7 @@ mod transport;
 mod watch;
 
 pub use class::RequestClass;
-pub(crate) use class::{is_for_lease, is_routine, object_path};
+pub(crate) use class::{is_for_lease, is_routine, object_path, target};
 pub use draw::Faults;
 pub use fault::Fault;
 pub(crate) use injector::Position;

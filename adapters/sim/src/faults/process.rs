@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use super::class::plural;
+use super::class::target;
 use super::watch::{Ending, Lag, Valve};
 use crate::harness::later;
 
@@ -179,9 +179,8 @@ impl Process {
     }
 
     pub(super) fn stall_watches_like(&mut self, path: &str, until: Instant) {
-        for valve in
-            self.open_watches(None).iter().filter(|valve| plural(&valve.path) == plural(path))
-        {
+        let is_like = |other: &str| target(other).first() == target(path).first();
+        for valve in self.open_watches(None).iter().filter(|valve| is_like(&valve.path)) {
             valve.set(|watch| watch.stalled_until = watch.stalled_until.max(Some(until)));
         }
     }

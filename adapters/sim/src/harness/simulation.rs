@@ -74,6 +74,10 @@ pub struct Simulation {
 }
 
 impl Simulation {
+    pub(crate) fn has_goal(&self) -> bool {
+        !self.eventually.is_empty()
+    }
+
     /// Starts describing a test of `controller`, which is called again after each crash.
     ///
     /// A crash drops its future and every task that it spawned. If it returns, those tasks end

@@ -122,6 +122,16 @@ fn a_phase_from_a_stale_cache_is_caught_on_kube_rs() {
     assert_caught(variant, &["backwards"]);
 }
 
+#[test]
+fn an_operator_that_never_starts_is_caught_on_both_runtimes() {
+    for runtime in [Runtime::KubeRs, Runtime::Keelwatch] {
+        let variant = Operator::Serve.on(runtime);
+        let without_its_crd = Simulation::new(move |env| variant.run(env.client()));
+        let report = without_its_crd.search(0..1).expect("it is caught");
+        assert_eq!(report.message(), "the server refused every GET of apps");
+    }
+}
+
 /// An object is not reconciled again until the cache shows what its last run wrote.
 #[test]
 fn a_phase_from_a_stale_cache_cannot_happen_on_keelwatch() {

@@ -293,3 +293,29 @@ fn a_hot_loop_names_its_request_and_why_that_is_refused() {
                  (422 Invalid: ConfigMap \"Capital\" is invalid: metadata.name";
     assert!(failure.message().starts_with(start), "{failure}");
 }
+
+/// Writes a ConfigMap if it `writes`, and makes one request about a kind that has no CRD.
+fn lacking_a_crd(method: &'static str, writes: bool) -> Simulation {
+    Simulation::new(move |env: Env| async move {
+        let request = http::Request::builder().method(method).uri("/apis/example.io/v1/widgets");
+        _ = env.client().request_text(request.body(b"{}".to_vec()).unwrap()).await;
+        if writes {
+            put(&maps(&env), "a", "copy", "").await.unwrap();
+        }
+        std::future::pending().await
+    })
+    .faults(Faults::none())
+}
+
+#[test]
+fn a_missing_crd_is_reported_if_it_keeps_the_operator_from_its_work() {
+    for (method, writes) in [("GET", false), ("POST", true)] {
+        let failure = lacking_a_crd(method, writes).diagnose(0).unwrap();
+        assert_eq!(failure.message(), format!("the server refused every {method} of widgets"));
+        assert!(failure.to_string().contains("No CRD serves that"), "{failure}");
+        lacking_a_crd(method, writes).accept(Check::Refused, "widgets").run(0).unwrap();
+    }
+    lacking_a_crd("GET", true).run(0).unwrap();
+    lacking_a_crd("DELETE", false).run(0).unwrap();
+    lacking_a_crd("GET", false).eventually("it has other effects", |_| Ok(())).run(0).unwrap();
+}
