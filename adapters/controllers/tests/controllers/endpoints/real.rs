@@ -59,6 +59,34 @@ async fn a_service_gets_its_group_record_status_and_gate() {
 }
 
 #[tokio::test]
+async fn stored_records_of_v1_are_taken_up_or_collected() {
+    let rig = Rig::new("stored").await;
+    rig.serve().await;
+    let uid = rig.shop.get("services/a").await["metadata"]["uid"].take();
+    for (name, service) in [("web", "a"), ("orphan", "gone")] {
+        let metadata = json!({
+            "name": name,
+            "finalizers": ["keelwatch.dev/endpoint-group"],
+            "labels": { "keelwatch.dev/managed-by": "stored", "keelwatch.dev/service-name": service, "keelwatch.dev/service-port": "80" },
+            "ownerReferences": [{ "apiVersion": "v1", "kind": "Service", "name": service, "uid": uid, "controller": true }],
+        });
+        let spec = json!({ "managedBy": "stored", "service": service, "port": 80 });
+        let record = json!({ "apiVersion": "keelwatch.dev/v1", "kind": "EndpointGroup", "metadata": metadata, "spec": spec });
+        rig.shop.put("endpointgroups", record).await;
+    }
+    let (stored, _endpoints) = (rig.shop.get("endpointgroups/web").await, rig.start());
+    rig.make_ready().await;
+    rig.comes_to_hold(&[MEMBER]).await;
+
+    let record = rig.is_synced().await;
+    for part in ["/spec", "/metadata/uid", "/metadata/labels", "/metadata/finalizers"] {
+        assert_eq!(record.pointer(part), stored.pointer(part));
+    }
+    let orphan = async || rig.shop.get("endpointgroups/orphan").await;
+    eventually("the orphan to go", async || orphan().await.is_null()).await;
+}
+
+#[tokio::test]
 async fn a_record_is_repaired_and_only_our_finalizer_comes_off() {
     let rig = Rig::new("repaired").await;
     let (_endpoints, shop, path) = (rig.start(), &rig.shop, rig.shop.path("endpointgroups/web"));

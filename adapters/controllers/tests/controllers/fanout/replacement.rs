@@ -258,9 +258,16 @@ async fn a_pod_is_replaced_only_if_its_source_is_known_to_have_changed() {
     copier.ask(&pod("a")).await;
     copier.comes_to("/spec/containers/0/name", json!("a")).await;
 
+    // Stored copies have these, so they must not change.
+    let annotations = json!({
+        "example.io/injected": "v1 injected-source/x to injected",
+        "keelwatch.dev/content": "v1 b284f8dcff204392940f721b3f10796a9335318b3955e0c87370209271ecdb12",
+    });
+    assert_eq!(copier.copy().await["metadata"]["annotations"], annotations);
+
     // The copy as admission would have made it, with a mount whose name is random.
     copier.running.shutdown().await;
-    let (mut mounted, annotations) = (pod("a"), &copier.copy().await["metadata"]["annotations"]);
+    let mut mounted = pod("a");
     mounted["metadata"] = json!({ "name": "x", "annotations": annotations });
     mounted["spec"]["volumes"] = json!([{ "name": "token-x7k2p", "emptyDir": {} }]);
     mounted["spec"]["containers"][0]["volumeMounts"] =
