@@ -143,11 +143,20 @@ impl Served {
     async fn expect(&mut self, code: u16, request: Request) -> (Value, Vec<String>) {
         self.seen.iter().for_each(|seen| seen.lock().clear());
         let reply = self.pair.expect(code, request.clone()).await;
-        let [simulated, real] =
-            self.seen.each_ref().map(|seen| Vec::from_iter(seen.lock().iter().map(essence)));
+        let [simulated, real] = self.seen.each_ref().map(|seen| last_attempt(&seen.lock()));
         assert_eq!(json!(simulated).to_string(), json!(real).to_string(), "{request:?}");
         (reply, real.iter().map(|seen| seen["path"].as_str().unwrap().to_owned()).collect())
     }
+}
+
+/// A busy server first tries an update on an older version from its cache.
+fn last_attempt(reviews: &[Value]) -> Vec<Value> {
+    let version =
+        |seen: &Value| seen["request"]["oldObject"]["metadata"]["resourceVersion"].clone();
+    let latest = reviews.last().map(version).unwrap_or_default();
+    let is_outdated =
+        |seen: &&Value| seen["request"]["operation"] == "UPDATE" && version(seen) != latest;
+    reviews.iter().skip_while(is_outdated).map(essence).collect()
 }
 
 /// A review without the values that each server makes up.
