@@ -6,8 +6,8 @@ use serde_json::value::RawValue;
 
 /// The lowest limit at which a reader stops collecting an object.
 const LIMIT: usize = 64 << 10;
-/// No valid JSON has this byte. The first stands for nearly [`LIMIT`] letters.
-const PADDING: u8 = 1;
+/// No valid JSON has this byte, and little protobuf. The first stands for nearly [`LIMIT`] letters.
+const PADDING: u8 = 0xfe;
 
 pub(crate) struct Body {
     pub(crate) bytes: Vec<u8>,
