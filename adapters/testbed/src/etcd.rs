@@ -4,11 +4,10 @@ use std::process::Command;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kube::{Client, Config};
 use serde_json::{Value, json};
 
 use crate::processes::{Process, Sandbox, free_port};
-use crate::{eventually, http_get};
+use crate::{eventually, http_get, plain_client};
 
 /// One member of an etcd, changed through its JSON gateway.
 #[derive(Debug)]
@@ -191,10 +190,8 @@ impl Etcd {
     }
 
     async fn call(&self, method: &str, body: Value) -> kube::Result<Value> {
-        let mut config = Config::new(self.url.parse().unwrap());
-        config.default_retry = false;
         let request = http::Request::post(format!("/v3/{method}")).body(body.to_string().into());
-        Client::try_from(config)?.request(request.unwrap()).await
+        plain_client(&self.url).request(request.unwrap()).await
     }
 }
 

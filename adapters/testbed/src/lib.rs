@@ -50,12 +50,18 @@ pub async fn eventually(what: &str, mut check: impl AsyncFnMut() -> bool) {
 
 /// The status and body that a plain HTTP server at `address` answers for `path`.
 pub async fn http_get(address: impl std::fmt::Display, path: &str) -> (u16, String) {
-    let mut config = kube::Config::new(format!("http://{address}").parse().unwrap());
-    config.default_retry = false;
-    let client = kube::Client::try_from(config);
+    let client = plain_client(&format!("http://{address}"));
     let request = http::Request::get(path).body(kube::client::Body::empty()).unwrap();
-    let (head, body) = client.unwrap().send(request).await.unwrap().into_parts();
+    let (head, body) = client.send(request).await.unwrap().into_parts();
     (head.status.as_u16(), String::from_utf8(body.collect_bytes().await.unwrap().into()).unwrap())
+}
+
+fn plain_client(url: &str) -> kube::Client {
+    let mut config = kube::Config::new(url.parse().unwrap());
+    config.default_retry = false;
+    // Or it would read all of the system's certificates.
+    config.root_cert = Some(Vec::new());
+    config.try_into().unwrap()
 }
 
 /// Awaits `future`, but not for ever.

@@ -8,7 +8,7 @@ use http::Method;
 use keelwatch_controllers::mirror::{Mirror, crds};
 use keelwatch_kube::registrar::{Held, Sink, Write, async_trait};
 use keelwatch_kube::{Errors, Key};
-use keelwatch_sim::{Cluster, Env, Simulation};
+use keelwatch_sim::{Cluster, Env, FaultKind, Faults, Simulation};
 use keelwatch_testbed::Admin;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -197,7 +197,7 @@ fn the_mirror_converges_through_faults_and_crashes() {
 
 #[test]
 fn a_sink_that_does_not_say_what_it_holds_is_caught() {
-    let simulation = simulation(true);
+    let simulation = simulation(true).faults(Faults::only([FaultKind::Crash]));
     let failure = (0..SEEDS).find_map(|seed| simulation.run(seed).err()).expect("some seed fails");
     assert!(failure.to_string().contains("the sink equals"), "{failure}");
 }

@@ -236,6 +236,15 @@ fn a_worker_whose_record_turns_out_foreign_is_stopped() {
 }
 
 #[test]
+fn a_worker_goes_on_if_its_record_fails_in_any_other_way() {
+    let mut rig = Rig::running(&[("a", &[(80, "web")])]);
+    rig.manager.forget_record(rig.now, &claim("a", 80, "web").record_key());
+    rig.asks();
+    assert_eq!(rig.fail("record a web"), NOTHING);
+    assert_eq!(rig.manager.state(&claim("a", 80, "web")), State::Running);
+}
+
+#[test]
 fn stuck_collections_hold_up_no_record() {
     let mut rig = Rig::with(Config::default().concurrency(2));
     for name in ["x", "y", "z"] {

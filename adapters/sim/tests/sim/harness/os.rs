@@ -1,5 +1,5 @@
 //! The clocks, randomness, signals and sockets that code sees inside a run.
-#![cfg(all(feature = "os", target_os = "linux", target_env = "gnu"))]
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
 
 use std::collections::{HashMap, HashSet};
 use std::future::pending;

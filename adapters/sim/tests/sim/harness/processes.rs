@@ -19,7 +19,7 @@ fn lines(run: &Run, text: &str) -> Vec<String> {
 }
 
 /// The seconds at which a task that the controller spawned ticks, three times a life.
-#[cfg(all(feature = "os", target_os = "linux", target_env = "gnu"))]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn ticks(fault: Fault) -> Vec<u64> {
     let (sender, ticks) = std::sync::mpsc::channel();
     one_run(Simulation::new(move |env| {
@@ -39,7 +39,7 @@ fn ticks(fault: Fault) -> Vec<u64> {
 }
 
 #[test]
-#[cfg(all(feature = "os", target_os = "linux", target_env = "gnu"))]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn spawned_tasks_end_in_a_crash_freeze_in_a_pause_and_run_on_in_a_partition() {
     assert_eq!(ticks(Fault::crash(secs(1))), [10, 26, 36, 46]);
     assert_eq!(ticks(Fault::pause(secs(40))), [10, 55, 65]);
