@@ -123,3 +123,25 @@ fn a_pod_that_has_turned_unready_during_a_restart_is_found_early() {
     rig.world.restart();
     assert!(rig.calls_until("detach") <= 20);
 }
+
+#[test]
+fn deletions_take_three_quarters_of_the_calls_at_most() {
+    let mut rig = settled(20, Limits::default().with_calls(8));
+    (0..20)
+        .for_each(|number| rig.put(Observation::Gone(View::Services, key(&format!("s{number}")))));
+    rig.run_holding(0, "delete group");
+    assert_eq!(rig.world.pending.len(), 6);
+}
+
+#[test]
+fn endless_changes_do_not_starve_a_deletion() {
+    let mut rig = settled(21, Limits::default().with_calls(1));
+    rig.put(Observation::Gone(View::Services, key("s20")));
+    for round in 0..400 {
+        let name = format!("s{}", round % 20);
+        rig.add_pods([5000 + round]);
+        rig.put(Observation::Slice(slice(&name, &name, [5000 + round])));
+        rig.serve_one();
+    }
+    assert_eq!(rig.count("delete group"), 1);
+}

@@ -44,7 +44,7 @@ fn it_waits_for_the_deletion_only_of_what_the_write_may_have_touched() {
     let stored = [thing("a", 1).within("shop"), thing("b", 2).within("shop")];
     let elsewhere = thing("a", 3).within("other");
     for (name, gone) in [(Some("a"), &stored[..1]), (None, &stored[..])] {
-        let mut rig = Rig::synced(&[&stored[..], &[elsewhere.clone()]].concat());
+        let mut rig = Rig::synced(&[&stored[..], std::slice::from_ref(&elsewhere)].concat());
         let write = rig.awaiting_in("shop", name, Effect::Done);
         rig.survey_finds(&[thing("a", 900).within("third")]);
         for (object, version) in gone.iter().zip(11..) {
