@@ -112,6 +112,14 @@ impl Side {
             body["items"].as_array_mut().into_iter().flatten().for_each(|it| self.mask(it));
         } else {
             self.mask(body);
+            if body["kind"] == "Service" {
+                // A port that it has given up may be drawn again, by one server and not the other.
+                let spec = body["spec"].to_string();
+                let is_given_up = |alias: &str| alias.starts_with("~port") && !spec.contains(alias);
+                for (_, port) in self.aliases.iter_mut().filter(|(alias, _)| is_given_up(alias)) {
+                    port.clear();
+                }
+            }
         }
     }
 
