@@ -95,8 +95,6 @@ pub enum FailureKind {
     Rewound,
     /// The server cannot stream a list.
     StreamingUnsupported,
-    /// A response in protobuf cannot be read without loss, as when a newer server has added a field.
-    ProtobufUnreadable,
     /// The response does not follow the protocol.
     Malformed,
     /// A stored value is corrupt, encrypted or otherwise cannot be decoded.
@@ -109,6 +107,8 @@ pub enum FailureKind {
     Storage,
     /// A part of this process panicked or was shut down.
     Internal,
+    /// A response in protobuf cannot be read without loss, as when a newer server has added a field.
+    ProtobufUnreadable,
 }
 
 impl FailureKind {

@@ -40,6 +40,9 @@ pub struct Admission<'a> {
     pub(super) new: Option<&'a mut Value>,
 }
 
+// A hook sees only the names in `place`, and none of the resource's caches.
+impl std::panic::RefUnwindSafe for Admission<'_> {}
+
 impl Admission<'_> {
     /// What the write does.
     pub fn operation(&self) -> Operation {
