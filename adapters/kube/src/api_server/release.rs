@@ -3,8 +3,8 @@
 //! Only a server that has answered in protobuf is asked.
 
 use std::sync::Arc;
-use std::time::Duration;
 
+use keelwatch_core::internal::inquiry::{PATIENCE, is_outdated};
 use keelwatch_core::{Failure, FailureKind};
 use keelwatch_wire::protobuf::Release;
 use kube::Client;
@@ -15,10 +15,6 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::http::{get, read_up_to, send};
 
-/// Shorter than an upgrade of the server takes.
-const ANSWER_HOLDS_FOR: Duration = Duration::from_secs(10);
-const SILENCE_HOLDS_FOR: Duration = Duration::from_secs(60);
-const PATIENCE: Duration = Duration::from_secs(5);
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 
 /// All requests of one period share it, so its deadline outlasts any that is cancelled.
@@ -50,8 +46,7 @@ impl Releases {
         let mut latest = self.latest.lock();
         latest.take_if(|question| {
             let is_answered = question.answer.get().is_some_and(Result::is_ok);
-            question.asked_at.elapsed()
-                >= if is_answered { ANSWER_HOLDS_FOR } else { SILENCE_HOLDS_FOR }
+            is_outdated(question.asked_at.elapsed(), is_answered)
         });
         let fresh = || Arc::new(Question { asked_at: Instant::now(), answer: OnceCell::new() });
         latest.get_or_insert_with(fresh).clone()

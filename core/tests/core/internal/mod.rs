@@ -1,6 +1,7 @@
 //! The decisions that only keelwatch's own adapters use.
 
 mod follower;
+mod inquiry;
 mod renewal;
 mod seamless;
 mod shelf;
