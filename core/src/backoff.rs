@@ -18,6 +18,12 @@ impl Backoff {
         Self { first, cap: cap.max(first) }
     }
 
+    /// The same, capped at what doubling would have reached after `failing_for`. Attempts that came
+    /// early then add nothing to the delay.
+    pub(crate) fn limited_by(self, failing_for: Duration) -> Self {
+        Self { cap: self.cap.min(self.first.saturating_add(failing_for)), ..self }
+    }
+
     /// The delay after a failure that follows `earlier_failures` others.
     pub(crate) fn delay(&self, earlier_failures: u32, random: &mut Random) -> Duration {
         let doubled = self.first.saturating_mul(2u32.saturating_pow(earlier_failures));

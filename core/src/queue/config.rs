@@ -47,7 +47,8 @@ impl Config {
         self
     }
 
-    /// The delays between the attempts at one key. The default runs from 5 ms to 1,000 s.
+    /// The delays between the attempts at one key. The default runs from 5 ms to 1,000 s. They grow
+    /// no faster for a key that changes while it fails.
     pub fn backoff(mut self, backoff: Backoff) -> Self {
         self.backoff = backoff;
         self

@@ -42,6 +42,12 @@ struct Entry {
     timer: Option<Timer>,
     running: bool,
     holds: u32,
+    failing: Option<Streak>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Streak {
+    began: Instant,
     failures: u32,
 }
 
@@ -148,7 +154,7 @@ impl<K: Clone + Eq + Hash> Queue<K> {
     /// Drops what is waiting for `key`, and its failures. A run under way is left to finish.
     pub(crate) fn forget(&mut self, key: &K) {
         self.cancel_timer(key);
-        self.update(key, |entry| (entry.due, entry.failures) = (None, 0));
+        self.update(key, |entry| (entry.due, entry.failing) = (None, None));
     }
 
     /// Changes one entry, then derives its place in the lanes from what it has become.
@@ -158,10 +164,10 @@ impl<K: Clone + Eq + Hash> Queue<K> {
             slot.unwrap_or_else(|| self.entries.insert_full(key.clone(), Entry::default()).0);
         let (entry, counts) = (&mut self.entries[slot], &mut self.counts);
         counts.held -= usize::from(entry.holds > 0);
-        counts.failing -= usize::from(entry.failures > 0);
+        counts.failing -= usize::from(entry.failing.is_some());
         let result = change(entry);
         counts.held += usize::from(entry.holds > 0);
-        counts.failing += usize::from(entry.failures > 0);
+        counts.failing += usize::from(entry.failing.is_some());
 
         if entry.place.map(|place| place.priority) != entry.wanted_lane() {
             entry.place.into_iter().for_each(|place| self.lanes.remove(place));
@@ -213,11 +219,13 @@ impl<K: Clone + Eq + Hash> Queue<K> {
 
     fn finished(&mut self, Run { key, priority, .. }: Run<K>, outcome: Outcome) {
         let failed = matches!(outcome, Outcome::Failed | Outcome::FailedWithDelay(_));
-        let (earlier_failures, due) = self.update(&key, |entry| {
-            let earlier_failures = entry.failures;
-            entry.failures = if failed { earlier_failures.saturating_add(1) } else { 0 };
+        let now = self.now;
+        let (earlier, due) = self.update(&key, |entry| {
+            let earlier = entry.failing.unwrap_or(Streak { began: now, failures: 0 });
+            let failures = earlier.failures.saturating_add(1);
+            entry.failing = failed.then_some(Streak { failures, ..earlier });
             entry.running = false;
-            (earlier_failures, entry.due.is_some())
+            (earlier, entry.due.is_some())
         });
         // The run that is already due will decide what comes after it.
         if due {
@@ -228,7 +236,8 @@ impl<K: Clone + Eq + Hash> Queue<K> {
             Outcome::Again(delay) => self.schedule(&key, delay, Priority::Background, false),
             Outcome::FailedWithDelay(Some(delay)) => self.schedule(&key, delay, priority, false),
             Outcome::Failed => {
-                let own = self.config.backoff.delay(earlier_failures, &mut self.random);
+                let backoff = self.config.backoff.limited_by(now.since(earlier.began));
+                let own = backoff.delay(earlier.failures, &mut self.random);
                 let shared = self.bucket.take(self.now, &self.config);
                 self.schedule(&key, own.max(shared), priority, true);
             }
@@ -310,7 +319,7 @@ impl<K: Clone + Eq + Hash> Machine for Queue<K> {
             running: count(|entry| entry.running),
             scheduled: count(|entry| entry.timer.is_some()),
             held: count(|entry| entry.holds > 0),
-            failing: count(|entry| entry.failures > 0),
+            failing: count(|entry| entry.failing.is_some()),
             ..self.counts
         };
         ensure(counted == self.status(), "the counts match the entries")

@@ -91,6 +91,19 @@ fn backoff_doubles_to_its_cap_and_success_resets_it() {
 }
 
 #[test]
+fn a_key_that_changes_all_through_an_outage_waits_at_most_twice_that_long() {
+    let mut rig = Rig::new(Config::default());
+    rig.now = rig.now + SECOND * 3600;
+    for _ in 0..=60 {
+        rig.now = rig.now + SECOND;
+        rig.add([1], Live);
+        assert_eq!(rig.start(), [1]);
+        rig.finish_all(Outcome::Failed);
+    }
+    assert!((SECOND * 60..SECOND * 121).contains(&rig.timeout()));
+}
+
+#[test]
 fn retries_beyond_the_burst_share_a_rate() {
     let mut rig = Rig::new(Config::default().concurrency(0));
     rig.add(0..130, Live);
@@ -108,8 +121,8 @@ fn a_busy_key_that_always_fails_does_not_use_up_the_retries_of_others() {
         rig.start();
         rig.finish_all(Outcome::Failed);
     }
-    assert!(rig.timeout() < Duration::from_millis(10));
-    assert_eq!(rig.start(), [2]);
+    rig.queue.handle_timeout(rig.now + Duration::from_millis(10));
+    assert!(rig.start().contains(&2));
 }
 
 #[test]
