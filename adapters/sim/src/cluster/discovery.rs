@@ -1,6 +1,7 @@
 //! Discovery, in the aggregated form and the older one.
 
 use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE, ETAG, IF_NONE_MATCH};
 use serde_json::{Value, json};
 
 use super::refusal::{Refusal, Result, whole};
@@ -16,7 +17,7 @@ pub(super) fn answer(
     if request.method() != http::Method::GET {
         return Err(Refusal::not_allowed(format!("{} is read-only", request.uri().path())));
     }
-    let accept = request::header(request, http::header::ACCEPT);
+    let accept = request::header(request, ACCEPT);
     let aggregate = accept.contains("as=APIGroupDiscoveryList");
     let mut groups: Vec<&str> = Vec::new();
     for resource in registry.served() {
@@ -25,8 +26,8 @@ pub(super) fn answer(
         }
     }
     let document = match *path {
-        ["api"] if aggregate => return Ok(aggregated(registry, &[""])),
-        ["apis"] if aggregate => return Ok(aggregated(registry, &groups)),
+        ["api"] if aggregate => return Ok(aggregated(registry, request, &[""])),
+        ["apis"] if aggregate => return Ok(aggregated(registry, request, &groups)),
         ["api"] => {
             json!({ "kind": "APIVersions", "versions": ["v1"], "serverAddressByClientCIDRs": [] })
         }
@@ -118,7 +119,23 @@ fn with_short_names(mut entry: Value, resource: &Resource) -> Value {
     entry
 }
 
-fn aggregated(registry: &Registry, groups: &[&str]) -> http::Response<Payload> {
+fn aggregated(
+    registry: &Registry,
+    request: &http::Request<Bytes>,
+    groups: &[&str],
+) -> http::Response<Payload> {
+    let tag = format!("\"{}\"", registry.edition());
+    let mut response = match request::header(request, IF_NONE_MATCH) == tag {
+        true => whole(304, ""),
+        false => whole(200, discovery_list(registry, groups).to_string()),
+    };
+    let media = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+    response.headers_mut().insert(CONTENT_TYPE, http::HeaderValue::from_static(media));
+    response.headers_mut().insert(ETAG, tag.parse().expect("it has only numbers and punctuation"));
+    response
+}
+
+fn discovery_list(registry: &Registry, groups: &[&str]) -> Value {
     let entry = |resource: &Resource| {
         let kind =
             json!({ "group": resource.group, "version": resource.version, "kind": resource.kind });
@@ -147,14 +164,8 @@ fn aggregated(registry: &Registry, groups: &[&str]) -> http::Response<Payload> {
         let metadata = if group.is_empty() { json!({}) } else { json!({ "name": group }) };
         json!({ "metadata": metadata, "versions": Value::from_iter(versions) })
     });
-    let document = json!({
+    json!({
         "kind": "APIGroupDiscoveryList", "apiVersion": "apidiscovery.k8s.io/v2", "metadata": {},
         "items": Value::from_iter(items),
-    });
-    let mut response = whole(200, document.to_string());
-    let media = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
-    response
-        .headers_mut()
-        .insert(http::header::CONTENT_TYPE, http::HeaderValue::from_static(media));
-    response
+    })
 }

@@ -140,6 +140,12 @@ impl Registry {
         self.definitions.values().flat_map(|definition| &definition.served)
     }
 
+    /// Changes whenever what is served does: a new form is the newest, and any other change removes one.
+    pub(super) fn edition(&self) -> String {
+        let newest = self.custom().map(|resource| resource.defined_at).max().unwrap_or_default();
+        format!("{newest}-{}", self.custom().count())
+    }
+
     /// Without a `version`, finds the preferred one.
     pub(super) fn find(
         &self,

@@ -37,7 +37,7 @@ impl Answer {
             return Self::Refusal(code, status.to_string().into());
         }
         match response.body() {
-            Payload::Whole(body) if !response.status().is_success() => {
+            Payload::Whole(body) if response.status() >= StatusCode::BAD_REQUEST => {
                 Self::Refusal(response.status(), body.clone())
             }
             _ => Self::Status(response.status()),

@@ -1,4 +1,4 @@
-use keelwatch_testbed::ControlPlane;
+use keelwatch_testbed::{ControlPlane, eventually};
 use kube::discovery::Discovery;
 use serde_json::{Value, json};
 
@@ -6,6 +6,7 @@ use super::pair::*;
 
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 const STREAMING: &str =
     "sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true";
 
@@ -196,8 +197,7 @@ async fn whatever_is_discovered_exists_on_a_real_server() {
     let real = &pair.sides[1];
     let listed = |_, list: &Value| list.to_string().contains("widgets");
     pair.until(&get(&format!("/apis/{GROUP}/v1")), listed).await;
-    let aggregated = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
-    pair.until(&get("/apis").accept(aggregated), |_, it| {
+    pair.until(&get("/apis").accept(AGGREGATED), |_, it| {
         it.to_string().contains(&format!("\"{GROUP}\""))
     })
     .await;
@@ -218,4 +218,30 @@ async fn whatever_is_discovered_exists_on_a_real_server() {
     assert_eq!(older.len(), 58);
     let actual = describe(Discovery::new(real.client.clone()).run_aggregated().await.unwrap());
     assert_eq!(&older - &actual, [].into());
+}
+
+#[tokio::test]
+async fn discovery_is_sent_again_only_once_it_has_changed() {
+    let pair = Pair::new("tags").await;
+    let definition = format!("{CRDS}/widgets.tags.example.com");
+    for side in &pair.sides {
+        let ask = async |tag: &str| {
+            let request = http::Request::get("/apis").header("accept", AGGREGATED);
+            let request = request.header("if-none-match", tag).body(Vec::new().into()).unwrap();
+            let response = side.client.send(request).await.unwrap();
+            (response.status(), response.headers()["etag"].to_str().unwrap().to_owned())
+        };
+        let renamed = json!({ "spec": { "names": { "shortNames": ["tagged"] } } });
+        for change in [
+            post(CRDS, widget_crd("tags.example.com")),
+            merge(&definition, renamed),
+            delete(&definition, Value::Null),
+        ] {
+            // Other tests change the real server's kinds too.
+            eventually("an answer of 304", async || ask(&ask("").await.1).await.0 == 304).await;
+            let (_, tag) = ask("").await;
+            assert!(side.raw(&change).await.0 < 300);
+            eventually("a new document", async || ask(&tag).await.0 == 200).await;
+        }
+    }
 }
