@@ -21,9 +21,9 @@ pub(super) fn check(
 ) -> Result<(), Violation> {
     let mut found = hopeless(run);
     // An operator that shows signs of life can do without the kind that it fails to read.
-    let is_alive = simulation.has_goal() || has_written(run);
+    let is_alive = || simulation.has_goal() || has_written(run);
     found.retain(|(method, resource, _), _| {
-        !(is_alive && *method == Method::GET
+        !(*method == Method::GET && is_alive()
             || simulation.accepted.covers(Check::Refused, resource, None))
     });
     if !found.is_empty() && run.faults() > 0 {

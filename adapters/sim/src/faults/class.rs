@@ -75,10 +75,13 @@ pub(crate) fn object_path(uri: &Uri) -> Option<&str> {
 
 /// The resource that a path is for, and then any name and subresource.
 pub(crate) fn target(path: &str) -> Vec<&str> {
-    match tail(path)[..] {
-        ref own @ (["namespaces", _] | ["namespaces", _, "status" | "finalize"]) => own.to_vec(),
-        ["namespaces", _, ref rest @ ..] | ref rest => rest.to_vec(),
+    let mut segments = tail(path);
+    match segments[..] {
+        ["namespaces", _, "status" | "finalize"] => {}
+        ["namespaces", _, _, ..] => drop(segments.drain(..2)),
+        _ => {}
     }
+    segments
 }
 
 /// The segments after the group and the version.
