@@ -21,14 +21,11 @@ jobs:
             run: scripts/fuzz 600
           - name: properties
             run: PROPTEST_CASES=20000 cargo test --release --locked --package keelwatch-core properties
-          - name: schedules of the controllers
+          - name: fault schedules
             run: >-
-              KEELWATCH_ENDPOINTS_SEEDS=1000 KEELWATCH_FANOUT_SEEDS=1000 KEELWATCH_MIRROR_SEEDS=1000
-              scripts/test --release --test controllers through_faults
-          - name: schedules of the runtime
-            run: >-
-              KEELWATCH_TWIN_SEEDS=1000 KEELWATCH_CHILDREN_SEEDS=1000 KEELWATCH_SHARDS_SEEDS=1000
-              scripts/test --release --test kube -- twin never_overlap
+              first=$((GITHUB_RUN_NUMBER * 1000)); KEELWATCH_SEED=$first..$((first + 1000))
+              scripts/test --release --test controllers --test kube --
+              through_faults twin every_kind_of_fault aimed_faults rival_replica
           - name: protobuf on other servers
             run: >-
               for release in 1.30 1.31 1.32 1.33; do

@@ -67,9 +67,10 @@ fn simulation(forgets_inventory: bool) -> Simulation {
         .workload(move |env: Env| {
             let dice = for_workload.lock().dice.clone();
             async move {
+                let definitions = definitions();
                 for _ in 0..120 {
                     sleep(Duration::from_millis(env.random_below(2000))).await;
-                    edit(&env).await;
+                    edit(&env, &definitions).await;
                 }
                 *dice.percent.lock() = 0;
                 Ok(())
@@ -109,7 +110,7 @@ impl Sink for Forgetful {
 }
 
 /// Creates, changes or deletes one thing: a definition, a source or an object.
-async fn edit(env: &Env) {
+async fn edit(env: &Env, definitions: &[Value]) {
     let pick = |count: usize| env.random_below(count as u64) as usize;
     let some_kinds = || {
         entries(
@@ -117,7 +118,7 @@ async fn edit(env: &Env) {
         )
     };
     let (collection, object) = match pick(10) {
-        0 | 1 => (CRDS.into(), definitions().swap_remove(pick(3))),
+        0 | 1 => (CRDS.into(), definitions[pick(3)].clone()),
         2 | 3 => (SYNC_SETS.into(), sync_set(["a", "b"][pick(2)], json!({ "gvks": some_kinds() }))),
         4 => {
             let entry =
@@ -191,8 +192,7 @@ fn expected(cluster: &Cluster) -> BTreeMap<Held, String> {
 
 #[test]
 fn the_mirror_converges_through_faults_and_crashes() {
-    let seeds = std::env::var("KEELWATCH_MIRROR_SEEDS").map_or(5, |count| count.parse().unwrap());
-    simulation(false).assert_seeds(0..seeds);
+    simulation(false).assert_seeds(0..5);
 }
 
 #[test]

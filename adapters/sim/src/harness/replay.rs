@@ -1,9 +1,31 @@
 //! The few characters that name a run.
 
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 
 pub(super) const VARIABLE: &str = "KEELWATCH_SEED";
+
+/// What the variable asks for in place of a test's own seeds.
+pub(super) enum Request {
+    Seeds(Range<u64>),
+    Replay(Replay),
+}
+
+impl Request {
+    pub(super) fn from_environment() -> Option<Self> {
+        let text = std::env::var_os(VARIABLE).filter(|text| !text.is_empty())?;
+        let text = text.to_string_lossy();
+        let Some((first, end)) = text.trim().split_once("..") else {
+            let replay = text.parse().unwrap_or_else(|error| panic!("{VARIABLE}: {error}"));
+            return Some(Self::Replay(replay));
+        };
+        match (first.parse(), end.parse()) {
+            (Ok(first), Ok(end)) if first < end => Some(Self::Seeds(first..end)),
+            _ => panic!("{VARIABLE}: {text:?} is not a range with seeds in it, such as 100..5000"),
+        }
+    }
+}
 
 /// A seed and which of its faults and writes to keep, as written in `KEELWATCH_SEED`.
 ///

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::aim::{Turn, turns};
-use super::replay::VARIABLE;
+use super::replay::{Request, VARIABLE};
 use super::trial::{Haste, Judge};
 use super::{FailedRun, Replay, Report, Run, Simulation, page, shrink};
 
@@ -18,8 +18,9 @@ const PROGRESS_PERIOD: Duration = Duration::from_secs(5);
 type Failure = (Replay, Box<FailedRun>);
 
 impl Simulation {
-    /// Does a [`search`](Self::search). If `KEELWATCH_SEED` is set, it runs only that [`Replay`]
-    /// instead, and prints its whole timeline to standard error.
+    /// Does a [`search`](Self::search), unless `KEELWATCH_SEED` asks for something else. If that is
+    /// a [`Replay`], it runs only that, and prints its whole timeline to standard error. If it is a
+    /// range, such as `100..5000`, it searches those seeds.
     ///
     /// On a failure it writes [`Report::html`] to a file in Cargo's target folder, and gives its path.
     ///
@@ -31,9 +32,10 @@ impl Simulation {
     pub fn assert_seeds(&self, seeds: impl IntoIterator<Item = u64>) {
         let mut seeds = seeds.into_iter().peekable();
         assert!(seeds.peek().is_some(), "assert_seeds was given no seeds");
-        fail_with(match requested_replay() {
+        fail_with(match Request::from_environment() {
             None => self.search(seeds),
-            Some(replay) => self.print_replay(replay),
+            Some(Request::Seeds(seeds)) => self.search(seeds),
+            Some(Request::Replay(replay)) => self.print_replay(replay),
         });
     }
 
@@ -59,9 +61,19 @@ impl Simulation {
         seeds: impl IntoIterator<Item = u64, IntoIter: Send>,
     ) {
         let mut seeds = seeds.into_iter().peekable();
-        if seeds.peek().is_none() || requested_replay().is_some() {
-            return simulation().assert_seeds(seeds);
+        match (seeds.peek(), Request::from_environment()) {
+            (Some(_), None) => fail_with(Self::search_in_parallel(simulation, seeds)),
+            (Some(_), Some(Request::Seeds(seeds))) => {
+                fail_with(Self::search_in_parallel(simulation, seeds));
+            }
+            _ => simulation().assert_seeds(seeds),
         }
+    }
+
+    fn search_in_parallel(
+        simulation: impl Fn() -> Self + Sync,
+        seeds: impl Iterator<Item = u64> + Send,
+    ) -> Option<Report> {
         let (progress, tally) = (Progress::new(seeds.size_hint().1), Tally::default());
         let queue = Mutex::new(Some(seeds.zip(turns()).enumerate()));
         let work = || {
@@ -83,7 +95,7 @@ impl Simulation {
                 .filter_map(|ended| ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
             failures.min_by_key(|(place, _)| *place)
         });
-        fail_with(first.map(|(_, failure)| simulation().explain(failure)));
+        first.map(|(_, failure)| simulation().explain(failure))
     }
 
     /// Runs each seed until one fails, and returns its report.
@@ -176,11 +188,6 @@ fn fail_with(report: Option<Report>) {
     if let Some(report) = report {
         panic!("{report}\n{}", page::save(&report));
     }
-}
-
-fn requested_replay() -> Option<Replay> {
-    let text = std::env::var_os(VARIABLE).filter(|text| !text.is_empty())?;
-    Some(text.to_string_lossy().parse().unwrap_or_else(|error| panic!("{VARIABLE}: {error}")))
 }
 
 /// How many seeds could not be compared with a clean run, and how many could.

@@ -80,6 +80,7 @@ where
         .actor(move |env: Env| {
             let Outside { backend, passed, .. } = checker.lock().clone();
             async move {
+                let mut followed = 0;
                 loop {
                     sleep(Duration::from_secs(2)).await;
                     check_health(&backend, |it| {
@@ -87,7 +88,9 @@ where
                         passed.lock().extend(passes.then(|| it.into()));
                         passes
                     });
-                    follow_gates(&env).await;
+                    if std::mem::replace(&mut followed, env.cluster().revision()) != followed {
+                        follow_gates(&env).await;
+                    }
                 }
             }
         })
@@ -313,14 +316,13 @@ async fn one_life(env: Env) {
 #[test]
 fn it_converges_through_faults_crashes_and_a_failing_backend() {
     let plan = Plan { failure_percent: 10, ..Plan::default() };
-    let seeds = std::env::var("KEELWATCH_ENDPOINTS_SEEDS").map_or(5, |it| it.parse().unwrap());
     // An open gate stays open, and a deleted record stays terminating while its group is wanted.
     // So both show what the controller had time to see.
     (simulation(plan, edit_at_random).0)
         .accept(Check::EndState, "Pod:status")
         .accept(Check::EndState, "EndpointGroup:metadata.deletionTimestamp")
         .accept(Check::EndState, "EndpointGroup:metadata.deletionGracePeriodSeconds")
-        .assert_seeds(0..seeds);
+        .assert_seeds(0..5);
 }
 
 #[test]

@@ -119,7 +119,7 @@ async fn one_life(env: Env) {
 
 #[test]
 fn the_example_converges_through_faults_and_crashes() {
-    simulation(edit_at_random).assert_seeds(seeds());
+    simulation(edit_at_random).assert_seeds(0..5);
 }
 
 #[test]

@@ -37,10 +37,6 @@ async fn define_fleet(admin: &Admin) {
     }
 }
 
-fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("KEELWATCH_FANOUT_SEEDS").map_or(5, |it| it.parse().unwrap())
-}
-
 fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
     object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }

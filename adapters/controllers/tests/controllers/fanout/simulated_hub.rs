@@ -166,7 +166,7 @@ async fn one_life(env: Env) {
 
 #[test]
 fn the_hub_converges_through_faults_and_crashes() {
-    simulation(edit_at_random).assert_seeds(seeds());
+    simulation(edit_at_random).assert_seeds(0..5);
 }
 
 /// In this schedule the hub writes an export's old state, and only then hears that it was changed back.

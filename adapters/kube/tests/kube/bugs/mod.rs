@@ -1,7 +1,5 @@
 //! Small operators with one typical bug each. Given only a CRD and samples, the simulator must
 //! catch every one, and pass their twins: the same operators without the bugs.
-//!
-//! `KEELWATCH_TWIN_SEEDS=1000` runs the twins for longer.
 
 mod app;
 mod install;
@@ -71,9 +69,7 @@ fn assert_caught(variant: Variant, checks: &[&str]) {
 }
 
 fn assert_passes(variant: Variant) {
-    let seeds = std::env::var("KEELWATCH_TWIN_SEEDS")
-        .map_or(8, |seeds| seeds.parse().expect("KEELWATCH_TWIN_SEEDS is a number"));
-    Simulation::assert_seeds_in_parallel(move || simulation(variant), 0..seeds);
+    Simulation::assert_seeds_in_parallel(move || simulation(variant), 0..8);
 }
 
 macro_rules! caught_on_both_runtimes {

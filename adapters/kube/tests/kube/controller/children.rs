@@ -91,12 +91,10 @@ fn simulation(has_plain_client: bool) -> Simulation {
 
 #[test]
 fn no_schedule_makes_twins_unless_the_client_is_a_plain_one() {
-    let seeds =
-        std::env::var("KEELWATCH_CHILDREN_SEEDS").map_or(40, |count| count.parse().unwrap());
-    simulation(false).assert_seeds(0..seeds);
+    simulation(false).assert_seeds(0..40);
     let plain = simulation(true);
     let has_twins = |seed| plain.run(seed).is_err_and(|report| report.message().contains("twins"));
-    assert!((0..seeds).any(has_twins));
+    assert!((0..40).any(has_twins));
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! The example operator on several replicas at once. `KEELWATCH_SHARDS_SEEDS` runs more schedules.
+//! The example operator on several replicas at once.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -85,12 +85,16 @@ fn refereed(replicas: u32, is_sharded: bool) -> Simulation {
 
 #[test]
 fn replicas_never_overlap_and_converge_through_every_kind_of_fault() {
-    let seeds = std::env::var("KEELWATCH_SHARDS_SEEDS").map_or(8, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    for seed in 0..7 {
         if let Some(report) = refereed(2 + seed as u32 % 4, true).diagnose(seed) {
             panic!("{report}");
         }
     }
+}
+
+#[test]
+fn three_replicas_never_overlap_under_aimed_faults() {
+    refereed(3, true).assert_seeds([7]);
 }
 
 #[test]

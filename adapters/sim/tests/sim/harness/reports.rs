@@ -230,4 +230,10 @@ fn the_variable_replays_a_run_exactly_in_another_process() {
     assert!(in_child(&report.seed().to_string()).1.contains(&whole.timeline().to_string()));
     assert!(in_child(&format!("{}:none", report.seed())).0);
     assert!(in_child("seven").1.contains("is not a replay"));
+
+    let later = simulation.search(50..100).unwrap();
+    assert!(in_child("50..100").1.contains(&format!("KEELWATCH_SEED={}\n", later.replay())));
+    for range in ["7..7", "7..", "0..=7"] {
+        assert!(in_child(range).1.contains("is not a range with seeds in it"), "{range}");
+    }
 }
