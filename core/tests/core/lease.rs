@@ -268,3 +268,17 @@ fn a_lease_that_is_restored_after_its_deletion_is_waited_out_anew() {
     rig.run_until(30);
     assert_eq!(rig.writes[0].replaces(), Some("1"));
 }
+
+#[test]
+fn a_lease_that_is_won_during_the_release_is_freed_too() {
+    let mut rig = Rig::new(None);
+    rig.lease.handle_timeout(rig.now);
+    let read = rig.lease.poll_output().unwrap();
+    rig.perform(read);
+    let claim = rig.lease.poll_output().unwrap();
+    rig.lease.release(rig.now);
+    rig.perform(claim);
+    rig.run_until(1);
+    assert_eq!(Vec::from_iter(rig.writes.iter().map(Write::holder)), [Some("me"), None]);
+    assert_eq!(rig.events, [(Output::Finished, 0)]);
+}
