@@ -3,16 +3,22 @@ use std::process::Command;
 use keelwatch_kube::{Informers, LeaderElection};
 use keelwatch_sim::Env;
 
-use super::operator;
 use super::simulation::{run_operator, simulation};
+use super::{operator, sweeper};
 
 async fn run_elected(env: Env) {
     let leadership = LeaderElection::new(env.client(), "default", "sites").start();
     let informers = Informers::new(env.client());
     let (controller, context) = operator::controller(&informers).unwrap();
+    let (sweeper, for_sweeper) = sweeper::controller(&informers);
     informers.start();
     let controller = controller.shutdown_on_signal().graceful_shutdown_on(env.shutdown_requested());
-    controller.leader(&leadership).run(operator::reconcile, context).await.unwrap();
+    let sweeper = sweeper.graceful_shutdown_on(env.shutdown_requested());
+    tokio::try_join!(
+        controller.leader(&leadership).run(operator::reconcile, context),
+        sweeper.leader(&leadership).run(sweeper::reconcile, for_sweeper)
+    )
+    .unwrap();
 }
 
 #[test]
