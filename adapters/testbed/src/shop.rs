@@ -55,10 +55,14 @@ impl Shop {
     /// Creates an object, or merges it into the one that exists.
     pub async fn put(&self, plural: &str, object: Value) {
         let path = self.path(&format!("{plural}/{}", object["metadata"]["name"].as_str().unwrap()));
-        match self.admin.status_of(&path).await {
-            Some(404) => self.admin.create(&self.path(plural), object).await,
-            _ => self.admin.patch(&path, object).await,
-        };
+        if self.admin.status_of(&path).await != Some(404) {
+            match self.admin.request(Method::PATCH, &path, &object).await {
+                // Its last finalizer has come off meanwhile.
+                Err(kube::Error::Api(status)) if status.code == 404 => {}
+                patched => return drop(patched.unwrap()),
+            }
+        }
+        self.admin.create(&self.path(plural), object).await;
     }
 
     /// Deletes an object at once, if it exists.

@@ -316,12 +316,11 @@ async fn one_life(env: Env) {
 #[test]
 fn it_converges_through_faults_crashes_and_a_failing_backend() {
     let plan = Plan { failure_percent: 10, ..Plan::default() };
-    // An open gate stays open, and a deleted record stays terminating while its group is wanted.
-    // So both show what the controller had time to see.
+    // An open gate stays open, a deleted record stays terminating while its group is wanted, and a
+    // name stays reserved once its group has gone. So all show what the controller had time to do.
     (simulation(plan, edit_at_random).0)
         .accept(Check::EndState, "Pod:status")
-        .accept(Check::EndState, "EndpointGroup:metadata.deletionTimestamp")
-        .accept(Check::EndState, "EndpointGroup:metadata.deletionGracePeriodSeconds")
+        .accept(Check::EndState, "EndpointGroup")
         .assert_seeds(0..5);
 }
 
