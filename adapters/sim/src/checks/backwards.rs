@@ -86,11 +86,21 @@ fn is_stale(history: &History, earlier: &Record, later: &Record) -> bool {
     let cached = history.cached(second, &earlier.write.collection, read);
     // A user's change that was heard of between the two may well be the reason, however far another
     // cache lags. It can be much older than both.
+    let has_heard = |who, change: &Record, at| {
+        history.cached(who, &change.write.collection, at) >= Some(change.write.revision)
+    };
+    // Of two changes in quick succession, the second may come after the reconciler has read the first.
+    let follows_closely = |change: &Record| {
+        let began = before.sent.checked_sub(RECONCILE);
+        history.of(&change.slot()).iter().any(|previous| {
+            previous.write.revision < change.write.revision
+                && previous.is_by_user()
+                && began.is_none_or(|began| !has_heard(first, previous, began))
+        })
+    };
     let is_news = |change: &Record| {
-        let has_heard = |who, at| {
-            history.cached(who, &change.write.collection, at) >= Some(change.write.revision)
-        };
-        has_heard(second, after.sent) && !has_heard(first, before.sent)
+        has_heard(second, change, after.sent)
+            && (!has_heard(first, change, before.sent) || follows_closely(change))
     };
     let mut changes = history.until(later.write.revision).iter();
     cached.is_some_and(|cached| cached < earlier.write.revision)

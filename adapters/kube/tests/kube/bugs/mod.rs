@@ -134,6 +134,13 @@ fn a_phase_from_a_stale_cache_cannot_happen_on_keelwatch() {
     assert_passes(Operator::Serve.on(Runtime::Keelwatch).with(Bug::PhaseFromStaleCache));
 }
 
+/// In this schedule an app is changed and replaced while its watch stalls, and the news comes at once.
+#[test]
+fn undoing_a_write_for_a_change_that_came_during_it_is_not_going_backwards() {
+    let replay = "20906:10,14,15:3,7,8,9".parse().unwrap();
+    simulation(Operator::Serve.on(Runtime::Keelwatch)).replay(&replay).unwrap();
+}
+
 /// keelwatch has no such setting.
 #[test]
 fn a_cache_that_goes_back_in_time_is_caught_on_kube_rs() {
