@@ -46,34 +46,32 @@ impl Shop {
 
     /// An object or a list, or null if there is none.
     pub async fn get(&self, rest: &str) -> Value {
-        match self.admin.request(Method::GET, &self.path(rest), &Value::Null).await {
-            Err(kube::Error::Api(status)) if status.code == 404 => Value::Null,
-            found => found.unwrap(),
+        self.if_found(Method::GET, &self.path(rest), &Value::Null).await.unwrap_or_default()
+    }
+
+    async fn if_found(&self, method: Method, path: &str, body: &Value) -> Option<Value> {
+        match self.admin.request(method, path, body).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => None,
+            found => Some(found.unwrap()),
         }
     }
 
     /// Creates an object, or merges it into the one that exists.
     pub async fn put(&self, plural: &str, object: Value) {
         let path = self.path(&format!("{plural}/{}", object["metadata"]["name"].as_str().unwrap()));
-        if self.admin.status_of(&path).await != Some(404) {
-            match self.admin.request(Method::PATCH, &path, &object).await {
-                // Its last finalizer has come off meanwhile.
-                Err(kube::Error::Api(status)) if status.code == 404 => {}
-                patched => return drop(patched.unwrap()),
-            }
+        // Its last finalizer may come off between the two requests.
+        if self.admin.status_of(&path).await == Some(404)
+            || self.if_found(Method::PATCH, &path, &object).await.is_none()
+        {
+            self.admin.create(&self.path(plural), object).await;
         }
-        self.admin.create(&self.path(plural), object).await;
     }
 
     /// Deletes an object at once, if it exists.
     pub async fn remove(&self, rest: &str) {
         if !self.get(rest).await.is_null() {
             let path = format!("{}?gracePeriodSeconds=0", self.path(rest));
-            match self.admin.request(Method::DELETE, &path, &Value::Null).await {
-                // Its last finalizer has come off meanwhile.
-                Err(kube::Error::Api(status)) if status.code == 404 => {}
-                deleted => drop(deleted.unwrap()),
-            }
+            self.if_found(Method::DELETE, &path, &Value::Null).await;
         }
     }
 

@@ -9,11 +9,12 @@ use std::time::Duration;
 
 use http::StatusCode;
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::{Accepted, Check, Names, Reference};
 use crate::cluster::{items, text};
 use crate::faults::is_routine;
-use crate::harness::{Answer, Event, History, Life, Record, Role, Violation, diff};
+use crate::harness::{Answer, Event, History, Incarnation, Life, Record, Role, Violation, diff};
 use crate::{FaultKind, Run};
 
 /// How long before a write its reconciler may have read the cache.
@@ -21,6 +22,9 @@ const RECONCILE: Duration = Duration::from_secs(4);
 
 /// The fields of an object that hold no others, by path.
 type Leaves = BTreeMap<String, Value>;
+
+/// A process, and when it sent a write.
+type Sender = (Incarnation, Instant);
 
 pub(super) fn check(
     run: &Run,
@@ -82,39 +86,46 @@ fn is_stale(history: &History, earlier: &Record, later: &Record) -> bool {
     if first.operator != second.operator || after.sent < earlier.write.at {
         return false;
     }
+    let senders = [(first, before.sent), (second, after.sent)];
     let read = after.sent - RECONCILE.min(after.sent - earlier.write.at);
     let cached = history.cached(second, &earlier.write.collection, read);
     // A user's change that was heard of between the two may well be the reason, however far another
     // cache lags. It can be much older than both.
-    let has_heard = |who, change: &Record, at| {
+    let mut changes = history.until(later.write.revision).iter();
+    cached.is_some_and(|cached| cached < earlier.write.revision)
+        && !changes.any(|change| change.is_by_user() && is_news(history, change, senders))
+        || has_forgotten(history, senders)
+}
+
+/// Whether the second sender had heard of a change that the first may not have acted on.
+fn is_news(history: &History, change: &Record, [first, second]: [Sender; 2]) -> bool {
+    let has_heard = |(who, at): Sender, change: &Record| {
         history.cached(who, &change.write.collection, at) >= Some(change.write.revision)
     };
     // Of two changes in quick succession, the second may come after the reconciler has read the first.
-    let follows_closely = |change: &Record| {
-        let began = before.sent.checked_sub(RECONCILE);
+    let follows_closely = || {
+        let began = first.1.checked_sub(RECONCILE);
         history.of(&change.slot()).iter().any(|previous| {
             previous.write.revision < change.write.revision
                 && previous.is_by_user()
-                && began.is_none_or(|began| !has_heard(first, previous, began))
+                && began.is_none_or(|began| !has_heard((first.0, began), previous))
         })
     };
-    let is_news = |change: &Record| {
-        has_heard(second, change, after.sent)
-            && (!has_heard(first, change, before.sent) || follows_closely(change))
-    };
-    let mut changes = history.until(later.write.revision).iter();
-    cached.is_some_and(|cached| cached < earlier.write.revision)
-        && !changes.any(|change| change.is_by_user() && is_news(change))
-        || history.collections_read().any(|collection| {
-            let knew = history.cached(first, collection, before.sent);
-            let (Some(knew), Some(knows)) = (knew, history.cached(second, collection, after.sent))
-            else {
-                return false;
-            };
-            let mut forgotten =
-                history.until(knew).iter().rev().take_while(|record| record.write.revision > knows);
-            forgotten.any(|record| record.write.collection == *collection)
-        })
+    has_heard(second, change) && (!has_heard(first, change) || follows_closely())
+}
+
+/// Whether a cache of the second sender lacked a change that one of the first had held.
+fn has_forgotten(history: &History, senders: [Sender; 2]) -> bool {
+    history.collections_read().any(|collection| {
+        let [Some(knew), Some(knows)] =
+            senders.map(|(who, at)| history.cached(who, collection, at))
+        else {
+            return false;
+        };
+        let mut forgotten =
+            history.until(knew).iter().rev().take_while(|record| record.write.revision > knows);
+        forgotten.any(|record| record.write.collection == *collection)
+    })
 }
 
 /// Whether something came between the two that a status may rightly report: an error, or a loss.

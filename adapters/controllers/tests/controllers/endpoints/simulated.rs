@@ -88,7 +88,9 @@ where
                         passed.lock().extend(passes.then(|| it.into()));
                         passes
                     });
-                    if std::mem::replace(&mut followed, env.cluster().revision()) != followed {
+                    let revision = env.cluster().revision();
+                    if revision != followed {
+                        followed = revision;
                         follow_gates(&env).await;
                     }
                 }
