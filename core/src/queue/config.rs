@@ -47,8 +47,8 @@ impl Config {
         self
     }
 
-    /// The delays between the attempts at one key. The default runs from 5 ms to 1,000 s. They grow
-    /// no faster for a key that changes while it fails.
+    /// The delays between the attempts at one key. The default runs from 5 ms to 1,000 s. A change
+    /// causes an attempt too, so a delay is also limited to about twice the time spent failing.
     pub fn backoff(mut self, backoff: Backoff) -> Self {
         self.backoff = backoff;
         self
