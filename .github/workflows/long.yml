@@ -24,7 +24,7 @@ jobs:
           - name: fault schedules
             run: >-
               first=$((GITHUB_RUN_NUMBER * 1000)); KEELWATCH_SEED=$first..$((first + 1000))
-              scripts/test --release --test controllers --test kube --
+              scripts/test --release --test controllers --test kube -- --include-ignored
               through_faults twin every_kind_of_fault aimed_faults rival_replica
           - name: protobuf on other servers
             run: >-

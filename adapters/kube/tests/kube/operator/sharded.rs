@@ -85,7 +85,7 @@ fn refereed(replicas: u32, is_sharded: bool) -> Simulation {
 
 #[test]
 fn replicas_never_overlap_and_converge_through_every_kind_of_fault() {
-    for seed in 0..7 {
+    for seed in 0..8 {
         if let Some(report) = refereed(2 + seed as u32 % 4, true).diagnose(seed) {
             panic!("{report}");
         }
@@ -95,6 +95,18 @@ fn replicas_never_overlap_and_converge_through_every_kind_of_fault() {
 #[test]
 fn three_replicas_never_overlap_under_aimed_faults() {
     refereed(3, true).assert_seeds([7]);
+}
+
+#[test]
+#[ignore = "for sweeps of many seeds"]
+fn two_replicas_never_overlap_under_aimed_faults() {
+    refereed(2, true).assert_seeds([7]);
+}
+
+#[test]
+#[ignore = "for sweeps of many seeds"]
+fn five_replicas_never_overlap_under_aimed_faults() {
+    refereed(5, true).assert_seeds([7]);
 }
 
 #[test]
