@@ -36,6 +36,9 @@ use crate::harness::diff::is_within;
 /// For `Deletion`, it deletes the primary objects, newest first. These are the test's objects that own a child
 /// or carry the operator's finalizer, and the workload's custom resources that the operator has read. The
 /// finalizers must come off within 30 minutes.
+///
+/// For `LostUpdate`, a rival first adds its finalizer to each primary object that has one. It takes that off
+/// when no other is left, or six minutes after the last deletion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Check {

@@ -11,6 +11,7 @@ use super::end_state::{Comparison, State};
 use super::{Accepted, Check, Names, Reference, mask};
 use crate::Run;
 use crate::cluster::{finalizers, is_deleting, owners, text};
+use crate::faults::{add_mark, is_held_by_rival, remove_mark};
 use crate::harness::{
     CONVERGENCE, Driver, Event, History, LONGEST_BACKOFF, Life, Role, Violation, diff,
 };
@@ -30,11 +31,15 @@ pub(crate) async fn probe_deletion(driver: &mut Driver<'_>) -> Result<(), Violat
     if !primaries.is_empty() {
         driver.network.journal.record(Event::Note("the primary objects are deleted"));
         // What was made later may need what was made before, also to clean up.
-        for object in primaries.iter().rev() {
-            if driver.probe(Method::DELETE, object, json!({})).await? {
-                let is_gone = |driver: &Driver<'_>| driver.network.cluster.latest(object).is_none();
-                driver.run_until(Instant::now() + HEAD_START, is_gone).await?;
-            }
+        primaries.reverse();
+        for object in &primaries {
+            delete(driver, object).await?;
+        }
+        // An operator may wait until its finalizer is the last, so the rival cannot wait for ever.
+        let deadline = Instant::now() + CONVERGENCE;
+        for object in &primaries {
+            driver.run_until(deadline, |driver| !is_shared_with_rival(driver, object)).await?;
+            release(driver, object).await?;
         }
         driver.pass_until(Instant::now() + LAST_WORD).await?;
         let is_child = |life: Life<'_>| life.birth().is_by_controller() && life.object().is_some();
@@ -45,6 +50,43 @@ pub(crate) async fn probe_deletion(driver: &mut Driver<'_>) -> Result<(), Violat
     let stuck = |driver: &Driver<'_>| stuck(&driver.network.journal.history(), accepted);
     driver.run_until(Instant::now() + LONGEST_BACKOFF, |driver| stuck(driver).is_none()).await?;
     stuck(driver).map_or(Ok(()), Err)
+}
+
+/// A rival's finalizer joins the operator's first, so that a cleanup that removes both is seen.
+async fn delete(driver: &mut Driver<'_>, object: &Value) -> Result<(), Violation> {
+    let (network, accepted) = (driver.network.clone(), &driver.simulation.accepted);
+    if let Some(path) = network.cluster.path_of(object)
+        && !finalizers(object).is_empty()
+        && !is_deleting(object)
+        && !accepted.covers(Check::LostUpdate, text(&object["kind"]), None)
+    {
+        driver.perform(async move { add_mark(&network, &path).await }).await?;
+    }
+    if driver.probe(Method::DELETE, object, json!({})).await? {
+        let deadline = Instant::now() + HEAD_START;
+        if driver.run_until(deadline, |driver| !is_shared_with_rival(driver, object)).await? {
+            release(driver, object).await?;
+        }
+        driver
+            .run_until(deadline, |driver| driver.network.cluster.latest(object).is_none())
+            .await?;
+    }
+    Ok(())
+}
+
+fn is_shared_with_rival(driver: &Driver<'_>, object: &Value) -> bool {
+    let latest = driver.network.cluster.latest(object);
+    latest.is_some_and(|latest| is_held_by_rival(&latest) && finalizers(&latest).len() > 1)
+}
+
+async fn release(driver: &mut Driver<'_>, object: &Value) -> Result<(), Violation> {
+    let network = driver.network.clone();
+    if let Some(path) = network.cluster.path_of(object)
+        && network.cluster.latest(object).is_some_and(|latest| is_held_by_rival(&latest))
+    {
+        driver.perform(async move { remove_mark(&network, &path).await }).await?;
+    }
+    Ok(())
 }
 
 /// In order of creation, the users' objects that an operator has acted on.

@@ -60,6 +60,7 @@ pub(crate) fn review(
         fresh::check(&names, fresh, accepted).map_err(early)?;
     }
     ending.map_or(Ok(()), Err)?;
+    overwrites::check_cleanups(run.history(), accepted)?;
     compare(&|cleans| deletion::check(run, cleans, accepted))?;
     Ok(references.map(|_| comparable.is_some()))
 }

@@ -4,38 +4,60 @@ use serde_json::Value;
 
 use super::{Accepted, Check};
 use crate::cluster::finalizers;
-use crate::faults::RIVAL;
+use crate::faults::{RIVAL, is_held_by_rival};
 use crate::harness::{History, Life, Record, Violation, diff};
 
+/// Looks at the writes up to the revision `end`.
 pub(super) fn check(history: &History, end: u64, accepted: &Accepted) -> Result<(), Violation> {
-    for life in history.lives(end) {
-        let kind = &life.birth().write.kind;
-        for record in life.records().skip(1).filter(|record| record.is_by_controller()) {
-            let (check, what, advice) = if hits_namesake(history, life, record) {
-                let advice = "Send the resourceVersion that was read, a JSON patch that tests \
-                              metadata.uid, or a precondition with a deletion.";
-                (Check::Namesake, "was meant for an earlier object of that name", advice)
-            } else if erases_rival(record) && !life.birth().is_by_controller() {
-                let advice = "Send the resourceVersion that was read, or patch only your own item.";
-                (Check::LostUpdate, "erased what a rival had just added", advice)
-            } else {
-                continue;
-            };
-            if !accepted.covers(check, kind, None) {
-                let (author, subject) = (&record.author, diff::subject(&record.write));
-                let message = format!(
-                    "what {author} wrote to {subject} at @{} {what}",
-                    record.write.revision
-                );
-                let violation = Violation::of(check, kind.to_string(), message);
-                return Err(violation
-                    .detail(diff::summary(&record.write))
-                    .detail(advice)
-                    .about([record.slot()]));
-            }
+    for (life, record) in own_edits(history, end) {
+        if hits_namesake(history, life, record) {
+            let advice = "Send the resourceVersion that was read, a JSON patch that tests \
+                          metadata.uid, or a precondition with a deletion.";
+            let what = "was meant for an earlier object of that name";
+            refuse(Check::Namesake, record, what, advice, accepted)?;
+        } else {
+            spare_rival(life, record, accepted)?;
         }
     }
     Ok(())
+}
+
+/// Looks at the whole run, whose last rivals are those of the deletion probe.
+pub(super) fn check_cleanups(history: &History, accepted: &Accepted) -> Result<(), Violation> {
+    own_edits(history, u64::MAX).try_for_each(|(life, record)| spare_rival(life, record, accepted))
+}
+
+fn own_edits(history: &History, end: u64) -> impl Iterator<Item = (Life<'_>, &Record)> {
+    history.lives(end).flat_map(|life| {
+        let edits = life.records().skip(1).filter(|record| record.is_by_controller());
+        edits.map(move |record| (life, record))
+    })
+}
+
+fn spare_rival(life: Life<'_>, record: &Record, accepted: &Accepted) -> Result<(), Violation> {
+    if life.birth().is_by_controller() || !erases_rival(record) {
+        return Ok(());
+    }
+    let advice = "Change only your own item, and send the resourceVersion that was read or a JSON \
+                  patch that tests the item.";
+    refuse(Check::LostUpdate, record, "erased what a rival had just added", advice, accepted)
+}
+
+fn refuse(
+    check: Check,
+    record: &Record,
+    what: &str,
+    advice: &str,
+    accepted: &Accepted,
+) -> Result<(), Violation> {
+    let (author, write) = (&record.author, &record.write);
+    if accepted.covers(check, &write.kind, None) {
+        return Ok(());
+    }
+    let subject = diff::subject(write);
+    let message = format!("what {author} wrote to {subject} at @{} {what}", write.revision);
+    let violation = Violation::of(check, write.kind.to_string(), message);
+    Err(violation.detail(diff::summary(write)).detail(advice).about([record.slot()]))
 }
 
 fn hits_namesake(history: &History, life: Life<'_>, record: &Record) -> bool {
@@ -61,9 +83,9 @@ fn only_adds_finalizer(record: &Record) -> bool {
 }
 
 fn erases_rival(record: &Record) -> bool {
-    let is_marked = |object: &Value| {
-        finalizers(object).iter().any(|finalizer| finalizer == RIVAL)
-            || object["metadata"]["annotations"][RIVAL].is_string()
-    };
-    record.write.old.as_deref().is_some_and(is_marked) && !is_marked(record.object())
+    let Some(old) = &record.write.old else { return false };
+    let is_annotated = |object: &Value| object["metadata"]["annotations"][RIVAL].is_string();
+    // An annotation goes with its object, but a finalizer should have kept the object from going.
+    is_held_by_rival(old) && !record.write.new.as_deref().is_some_and(is_held_by_rival)
+        || is_annotated(old) && !is_annotated(record.object())
 }

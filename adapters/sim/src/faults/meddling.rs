@@ -17,6 +17,10 @@ pub(crate) const RIVAL: &str = "sim.keelwatch.dev/rival";
 /// Each further try needs another write to come between a read and its patch.
 const MOST_TRIES: u32 = 100;
 
+pub(crate) fn is_held_by_rival(object: &Value) -> bool {
+    finalizers(object).iter().any(|finalizer| finalizer == RIVAL)
+}
+
 pub(crate) enum Errand {
     /// `has_written` is dropped once the rival has had its turn.
     Rival {
@@ -38,12 +42,10 @@ impl Errand {
     pub(crate) async fn run(self, network: Arc<Network>) {
         match self {
             Self::Rival { path, has_written } => {
-                let is_marked = set_mark(&network, &path, true).await;
+                let is_marked = add_mark(&network, &path).await;
                 drop(has_written);
-                for _ in 0..if is_marked { MOST_TRIES } else { 0 } {
-                    if set_mark(&network, &path, false).await {
-                        break;
-                    }
+                if is_marked {
+                    remove_mark(&network, &path).await;
                 }
             }
             Self::LosePod { pod, is_evicted } => {
@@ -64,6 +66,20 @@ impl Errand {
     }
 }
 
+/// Has a rival put its finalizer on an object, or its annotation on one that is being deleted.
+pub(crate) async fn add_mark(network: &Network, path: &str) -> bool {
+    set_mark(network, path, true).await
+}
+
+pub(crate) async fn remove_mark(network: &Network, path: &str) -> bool {
+    for _ in 0..MOST_TRIES {
+        if set_mark(network, path, false).await {
+            return true;
+        }
+    }
+    false
+}
+
 /// Whether that is done, or needless because the object is gone.
 async fn set_mark(network: &Network, path: &str, is_marked: bool) -> bool {
     let Ok(object) = network.request(Role::Rival, Method::GET, path, &Value::Null).await else {
@@ -73,7 +89,8 @@ async fn set_mark(network: &Network, path: &str, is_marked: bool) -> bool {
     let own = (is_marked && !is_deleting(&object)).then(|| RIVAL.into());
     let mut metadata = json!({
         "resourceVersion": meta(&object, "resourceVersion"),
-        "finalizers": Vec::from_iter(others.chain(own)),
+        // In front, where it also meets a patch that removes the first without testing it.
+        "finalizers": Vec::from_iter(own.into_iter().chain(others)),
     });
     if is_marked && is_deleting(&object) || object["metadata"]["annotations"][RIVAL].is_string() {
         metadata["annotations"] = json!({ RIVAL: is_marked.then_some("") });

@@ -19,7 +19,7 @@ pub use draw::Faults;
 pub use fault::Fault;
 pub(crate) use injector::Position;
 pub use kind::FaultKind;
-pub(crate) use meddling::RIVAL;
+pub(crate) use meddling::{RIVAL, add_mark, is_held_by_rival, remove_mark};
 pub(crate) use pace::Pace;
 pub(crate) use process::RESTART_DELAY;
 pub(crate) use transport::Network;

@@ -182,11 +182,21 @@ impl Driver<'_> {
         body: Value,
     ) -> Result<bool, Violation> {
         let Some(path) = self.network.cluster.path_of(object) else { return Ok(false) };
-        let (network, answer) = (self.network.clone(), Rc::new(Cell::new(None)));
+        let network = self.network.clone();
+        self.perform(
+            async move { network.request(Role::Probe, method, &path, &body).await.is_ok() },
+        )
+        .await
+    }
+
+    /// Keeps the run going until some requests are answered, and says whether they succeeded.
+    pub(crate) async fn perform(
+        &mut self,
+        requests: impl Future<Output = bool> + 'static,
+    ) -> Result<bool, Violation> {
+        let answer = Rc::new(Cell::new(None));
         let answered = answer.clone();
-        spawn_local(async move {
-            answered.set(Some(network.request(Role::Probe, method, &path, &body).await.is_ok()));
-        });
+        spawn_local(async move { answered.set(Some(requests.await)) });
         self.run_until(Instant::now() + PATIENCE, |_| answer.get().is_some()).await?;
         Ok(answer.get() == Some(true))
     }

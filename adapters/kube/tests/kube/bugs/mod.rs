@@ -41,6 +41,7 @@ enum Bug {
     FinalizerRemovedFirst,
     CleanupWithoutFinalizer,
     FinalizersFromCache,
+    ClearsAllFinalizers,
 }
 
 fn simulation(variant: Variant) -> Simulation {
@@ -110,6 +111,7 @@ caught_on_both_runtimes! {
     a_finalizer_removed_before_cleanup: Publish, FinalizerRemovedFirst => "end state";
     a_cleanup_without_a_finalizer: Publish, CleanupWithoutFinalizer => "end state" | "churn";
     a_list_of_finalizers_from_the_cache: Publish, FinalizersFromCache => "lost update";
+    a_cleanup_that_clears_all_finalizers: Publish, ClearsAllFinalizers => "lost update";
 }
 
 #[test]

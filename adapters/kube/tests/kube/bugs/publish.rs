@@ -29,6 +29,13 @@ pub(super) async fn reconcile(app: Arc<App>, context: &Context) -> Result<(), Er
         let patched = apps.patch(&app.name_any(), &Default::default(), &patch).await;
         return patched.map(drop).map_err(Error::AddFinalizer);
     }
+    if context.has(Bug::ClearsAllFinalizers) && app.is_being_deleted() {
+        withdraw(&app, context).await.map_err(Error::CleanupFailed)?;
+        let metadata = json!({ "resourceVersion": app.resource_version(), "finalizers": null });
+        let patch = Patch::Merge(json!({ "metadata": metadata }));
+        let patched = apps.patch(&app.name_any(), &Default::default(), &patch).await;
+        return patched.map(drop).map_err(Error::RemoveFinalizer);
+    }
 
     let cleans_up_last = context.has(Bug::FinalizerRemovedFirst);
     let handle = async |event| match event {
