@@ -13,10 +13,12 @@ use tokio::net::UnixStream;
 use crate::processes::{Sandbox, system_program};
 use crate::{eventually, patiently};
 
-/// With no retries, a request that is sent to a dead server fails where a test can see it.
+/// With no retries, a request that is sent to a dead server fails where a test can see it. The
+/// HTTP client is not used, and loading its certificates would be most of the cost of each reload.
 const CONFIG: &str = "\
 global
     maxconn 500
+    httpclient.ssl.verify none
     stats socket 'FOLDER/admin.sock' level admin
 
 defaults
