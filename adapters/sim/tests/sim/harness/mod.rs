@@ -2,6 +2,7 @@
 
 mod admission;
 mod checks;
+mod cleanups;
 mod copier;
 mod faults;
 mod lifecycle;
