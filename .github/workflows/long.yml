@@ -19,6 +19,8 @@ jobs:
         include:
           - name: fuzzing
             run: scripts/fuzz 600
+          - name: fuzzing with the address sanitizer
+            run: rustup toolchain install nightly --profile minimal && RUSTUP_TOOLCHAIN=nightly scripts/fuzz 300
           - name: properties
             run: PROPTEST_CASES=20000 cargo test --release --locked --package keelwatch-core properties
           - name: fault schedules
