@@ -57,7 +57,7 @@ fn assert_goes(simulation: Simulation) {
 }
 
 #[test]
-fn clearing_the_list_is_caught_however_slow_the_cleanup() {
+fn clearing_the_list_is_caught_after_a_quick_or_a_slow_cleanup() {
     for work in [secs(0), secs(200)] {
         let failure = cleaning_up(work, clear_all).run(0).unwrap_err();
         assert_eq!(failure.check(), "lost update", "{failure}");
